@@ -1,0 +1,1 @@
+"""Data-centric sequential recommendation."""

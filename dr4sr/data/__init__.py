@@ -1,0 +1,1 @@
+"""Logs, vocabularies, sequences, splits and batches."""

@@ -1,0 +1,44 @@
+"""A log after its split: what every stage works from."""
+
+from dataclasses import dataclass, field
+
+from dr4sr.data.sequences import Ints, Sequences
+from dr4sr.data.vocabulary import Vocabulary
+
+
+@dataclass(frozen=True)
+class HeldOut:
+    """One question per user: the whole real history, never empty, and the item that came next."""
+
+    users: Ints
+    histories: Sequences
+    targets: Ints
+
+
+@dataclass(frozen=True)
+class Catalogue:
+    """What is known about the items, by item index."""
+
+    names: list[str] | None = None
+    categories: Sequences | None = None
+    category_names: list[str] = field(default_factory=list)
+
+
+@dataclass(frozen=True)
+class Dataset:
+    name: str
+    users: Vocabulary
+    items: Vocabulary
+    # One sequence per user, in the vocabulary's order. `train[u]` is a prefix of `whole[u]`.
+    whole: Sequences
+    train: Sequences
+    validation: HeldOut
+    test: HeldOut
+    # True when an item in a user's history is never recommended again.
+    mask_history: bool
+    catalogue: Catalogue = Catalogue()
+    # The event type of each row of `whole`, where the log has an event column.
+    events: Ints | None = None
+    event_types: list[str] = field(default_factory=list)
+    # Sentences on what was assumed and left out.
+    notes: list[str] = field(default_factory=list)
