@@ -9,11 +9,30 @@ from dr4sr.config.bounds import Bounds
 @dataclass(frozen=True)
 class DataConfig:
     # A column's name, or its number from 1. Unset columns are recognised by name.
+    # For `time` and `event`, "none" says that no column is to be used.
     user: str | None = None
     item: str | None = None
     time: str | None = None
     event: str | None = None
+    # `table` has one event a row, `sequences` one user a line.
+    layout: Literal["auto", "table", "sequences"] = "auto"
+    separator: str | None = None
+    header: Literal["auto", "present", "absent"] = "auto"
+    encoding: str = "utf-8"
+    # `day-first`, `month-first`, `decimal-comma`, `decimal-point`, or a strptime pattern.
+    time_format: str | None = None
+    # The event types to keep. Empty keeps them all.
+    keep_events: tuple[str, ...] = ()
+    # Rows with the same user, item, time and event type as an earlier row.
+    duplicates: Literal["drop", "keep"] = "drop"
     # Keep users and items with at least this many interactions.
     k_core: Annotated[int, Bounds(0)] = 0
+    # Test on what happens from this time on. Unset, each user's last two items are held out.
+    split_date: str | None = None
     # Whether an item in the history can be recommended again. `auto` asks the training data.
     repeats: Literal["auto", "mask", "allow"] = "auto"
+    # A table with one row per item, and its columns where their names are unusual.
+    catalogue: str | None = None
+    catalogue_item: str | None = None
+    catalogue_name: str | None = None
+    catalogue_category: str | None = None

@@ -1,0 +1,94 @@
+"""From a benchmark's name, `demo`, a path or a DataFrame to a split dataset."""
+
+from pathlib import Path
+
+import pandas as pd
+
+from dr4sr.config.data import DataConfig
+from dr4sr.data.benchmarks import BENCHMARKS, read_benchmark
+from dr4sr.data.catalogue import ItemFacts
+from dr4sr.data.dataset import Dataset
+from dr4sr.data.demo import demo_facts, demo_frame
+from dr4sr.data.filters import choose_rows
+from dr4sr.data.log import Log, Times, categorical, plural
+from dr4sr.data.repeats import settle_masking
+from dr4sr.data.split import split_log
+from dr4sr.errors import UserError, unknown
+
+Source = str | Path | pd.DataFrame
+NAMES = (*BENCHMARKS, "demo")
+
+
+def load_dataset(source: Source, config: DataConfig) -> Dataset:
+    log, facts = read_source(source, config)
+    return build_dataset(source_name(source), choose_rows(log, config), facts, config)
+
+
+def load_histories(source: Source, config: DataConfig) -> Log:
+    """Every user's whole history: no split and no k-core. See `Log.histories` for plain lists."""
+    return choose_rows(_read_log(source, config)[0], config)
+
+
+def source_name(source: Source) -> str:
+    return "dataframe" if isinstance(source, pd.DataFrame) else Path(source).name
+
+
+def read_source(source: Source, config: DataConfig) -> tuple[Log, ItemFacts]:
+    """The log before any filter, and what is known about its items."""
+    log, facts = _read_log(source, config)
+    if config.catalogue is None:
+        return log, facts
+    from dr4sr.data.logs.items import read_item_facts
+
+    facts = read_item_facts(Path(config.catalogue).expanduser(), config)
+    missing = facts.count_undescribed(log.items)
+    if missing == len(log.items):
+        raise UserError(
+            f"{config.catalogue} describes none of the log's items, such as {log.items.ids[0]!r}. "
+            "Name its column of item ids with --set data.catalogue_item=COLUMN."
+        )
+    described = f"{len(log.items) - missing:,} of {plural(len(log.items), 'item')}"
+    return log.noting(f"{Path(config.catalogue).name} describes {described}."), facts
+
+
+def build_dataset(name: str, log: Log, facts: ItemFacts, config: DataConfig) -> Dataset:
+    split = split_log(log, config)
+    mask_history, why = settle_masking(split.train, config.repeats)
+    log = split.log.noting(why)
+    return Dataset(
+        name=name,
+        users=log.users,
+        items=log.items,
+        whole=log.sequences,
+        train=split.train,
+        validation=split.validation,
+        test=split.test,
+        mask_history=mask_history,
+        catalogue=facts.catalogue(log.items),
+        events=log.events,
+        event_types=log.event_types,
+        notes=log.notes,
+    )
+
+
+def _read_log(source: Source, config: DataConfig) -> tuple[Log, ItemFacts]:
+    if isinstance(source, str) and source in BENCHMARKS:
+        return read_benchmark(source)
+    if isinstance(source, str) and source == "demo":
+        return _demo_log(), demo_facts()
+    if not isinstance(source, pd.DataFrame):
+        source = Path(source).expanduser()
+        if not source.exists():
+            if str(source) == source.stem:
+                raise unknown("dataset or file", str(source), NAMES)
+            raise UserError(f"There is no file {source}.")
+    from dr4sr.data.logs.read import read_log
+
+    return read_log(source, config), ItemFacts()
+
+
+def _demo_log() -> Log:
+    frame = demo_frame()
+    times = Times(frame["timestamp"].to_numpy(), 0, "seconds since 1970", per_second=1)
+    log = Log.from_rows(categorical(frame["user_id"]), categorical(frame["item_id"]), times)
+    return log.noting("A made-up shop log with planted patterns and noise.")

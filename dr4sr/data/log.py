@@ -1,0 +1,125 @@
+"""A log before its split: each user's events in order, and how they were read."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from dr4sr.data.sequences import Ints, Sequences
+from dr4sr.data.vocabulary import Vocabulary
+
+Marks = NDArray[np.bool_]
+
+
+@dataclass(frozen=True)
+class Times:
+    """Exact integers that order the rows: a time's value times `10 ** decimals`."""
+
+    ticks: Ints
+    decimals: int
+    # How the column was read, in words.
+    format: str
+    # Ticks in a second, where the ticks count from 1970 in UTC.
+    per_second: int | None = None
+
+    def take(self, rows: Ints | Marks) -> Times:
+        return replace(self, ticks=self.ticks[rows])
+
+
+@dataclass(frozen=True)
+class Log:
+    """No sequence is empty, every item occurs, and both vocabularies are sorted as text."""
+
+    users: Vocabulary
+    items: Vocabulary
+    sequences: Sequences
+    times: Times | None = None
+    events: Ints | None = None
+    event_types: list[str] = field(default_factory=list)
+    # The column that was used for each of user, item, time and event.
+    columns: dict[str, str] = field(default_factory=dict)
+    # How many rows were left out, by reason.
+    left_out: dict[str, int] = field(default_factory=dict)
+    notes: list[str] = field(default_factory=list)
+
+    @classmethod
+    def from_rows(
+        cls,
+        users: pd.Categorical,
+        items: pd.Categorical,
+        times: Times | None = None,
+        events: pd.Categorical | None = None,
+    ) -> Log:
+        """Group rows by user and order them by time. Ties keep the order of the rows."""
+        user_codes, user_ids = _sorted_codes(users)
+        item_codes, item_ids = _sorted_codes(items)
+        order = np.lexsort((user_codes,) if times is None else (times.ticks, user_codes))
+        event_codes, event_types = (None, []) if events is None else _sorted_codes(events)
+        return cls(
+            Vocabulary(user_ids),
+            Vocabulary(item_ids),
+            Sequences.from_lengths(item_codes[order], np.bincount(user_codes)),
+            times=None if times is None else times.take(order),
+            events=None if event_codes is None else event_codes[order].astype(np.int64),
+            event_types=event_types,
+        )
+
+    @classmethod
+    def from_lines(cls, lines: Sequence[Sequence[str]]) -> Log:
+        """Each line is a user's id and then that user's items."""
+        users = categorical([line[0] for line in lines])
+        items = categorical([item for line in lines for item in line[1:]])
+        return cls.from_rows(users.repeat([len(line) - 1 for line in lines]), items)
+
+    def noting(self, *notes: str) -> Log:
+        return replace(self, notes=[*self.notes, *notes])
+
+    def counting(self, reason: str, count: int) -> Log:
+        """Record that rows were left out. The reason completes "Left out 3 rows: ..."."""
+        if not count:
+            return self
+        counted = replace(self, left_out={**self.left_out, reason: count})
+        return counted.noting(f"Left out {plural(count, 'row')}: {reason}.")
+
+    def keep(self, rows: Marks, reason: str) -> Log:
+        """Only the marked rows, and only the users and items that still occur."""
+        if rows.all():
+            return self
+        kept = self.sequences.keep(rows)
+        users = kept.lengths > 0
+        items = np.bincount(kept.items, minlength=len(self.items)) > 0
+        renumbered = (np.cumsum(items) - 1)[kept.items]
+        return replace(
+            self,
+            users=Vocabulary(self.users.ids[users]),
+            items=Vocabulary(self.items.ids[items]),
+            sequences=Sequences.from_lengths(renumbered, kept.lengths[users]),
+            times=None if self.times is None else self.times.take(rows),
+            events=None if self.events is None else self.events[rows],
+        ).counting(reason, int((~rows).sum()))
+
+    def histories(self) -> dict[str, list[str]]:
+        """Each user's item ids, oldest first."""
+        return {user: self.items.decode(self.sequences[u]) for u, user in enumerate(self.users.ids)}
+
+
+def plural(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def categorical(texts: Sequence[str]) -> pd.Categorical:
+    return pd.Categorical.from_codes(*pd.factorize(np.array(texts, dtype=object)))
+
+
+def _sorted_codes(column: pd.Categorical) -> tuple[NDArray[np.int32], list[str]]:
+    """Number the values that occur in text order, so that row order cannot show in an index."""
+    used = np.flatnonzero(np.bincount(column.codes))
+    ids = np.asarray(column.categories, dtype=object)[used]
+    order = np.argsort(ids.astype(np.dtypes.StringDType()))
+    ranks = np.zeros(len(column.categories), np.int32)
+    ranks[used[order]] = np.arange(len(used))
+    return ranks[column.codes], ids[order].tolist()

@@ -1,0 +1,92 @@
+"""Divide each user's events into training data, a validation target and a test target."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from dr4sr.config.data import DataConfig
+from dr4sr.data.dataset import HeldOut
+from dr4sr.data.filters import k_core
+from dr4sr.data.log import Log, Marks, plural
+from dr4sr.data.sequences import Ints, Sequences
+from dr4sr.errors import UserError
+
+
+@dataclass(frozen=True)
+class Split:
+    """Every user of `log` has at least one item in `train`."""
+
+    log: Log
+    train: Sequences
+    validation: HeldOut
+    test: HeldOut
+
+
+def split_log(log: Log, config: DataConfig) -> Split:
+    if config.split_date is None:
+        return _leave_one_out(k_core(log, config.k_core))
+    return _at_date(log, config.split_date, config.k_core)
+
+
+def _leave_one_out(log: Log) -> Split:
+    lengths = log.sequences.lengths
+    evaluated = lengths >= 3
+    if not evaluated.any():
+        raise UserError(
+            "No user can be evaluated: that takes 3 interactions (to train, validate and test), "
+            f"and the longest history has {lengths.max()}. Check that --user names the right "
+            "column, or use a longer log."
+        )
+    log = log.noting("Each user's last item is for testing, and the one before for validation.")
+    if short := int((~evaluated).sum()):
+        log = log.noting(f"In training only, with under 3 interactions: {plural(short, 'user')}.")
+    return _split(log, lengths - evaluated, validated=evaluated, tested=evaluated)
+
+
+def _at_date(log: Log, date: str, k: int) -> Split:
+    """Nothing from the date on trains a model, stops its training or decides the k-core."""
+    from dr4sr.data.logs.times import cutoff
+
+    if log.times is None:
+        raise UserError("data.split_date needs a log with times, and this one has none.")
+    first_tick, span = cutoff(date, log.times)
+
+    def earlier(log: Log) -> Marks:
+        assert log.times is not None
+        return log.times.ticks < first_tick
+
+    known = log.sequences.keep(earlier(log)).lengths > 0
+    if not known.any():
+        raise UserError(f"Nothing happens before data.split_date={date}: {span}.")
+    log = log.keep(known[log.sequences.owners], "user first seen on or after data.split_date")
+    log = k_core(log, k, counted=earlier(log))
+    before = log.sequences.keep(earlier(log)).lengths
+    validated, tested = before >= 2, before < log.sequences.lengths
+    if not (validated.any() and tested.any()):
+        lack = "two interactions before" if tested.any() else "interactions on both sides of"
+        raise UserError(
+            f"No user can be evaluated: nobody has {lack} data.split_date={date}, and {span}. "
+            "Move the date, or leave it unset to hold out each user's last items."
+        )
+    log = log.noting(
+        f"Each user's first item from {date} on is for testing ({plural(tested.sum(), 'user')}), "
+        f"and the last one before it for validation ({plural(validated.sum(), 'user')})."
+    )
+    return _split(log, before, validated, tested)
+
+
+def _split(log: Log, test_position: Ints, validated: Marks, tested: Marks) -> Split:
+    whole = log.sequences
+    train_lengths = test_position - validated
+    return Split(
+        log,
+        train=whole.cut(whole.offsets[:-1], train_lengths),
+        validation=_held_out(whole, validated, train_lengths),
+        test=_held_out(whole, tested, test_position),
+    )
+
+
+def _held_out(whole: Sequences, chosen: Marks, position: Ints) -> HeldOut:
+    users = np.flatnonzero(chosen)
+    starts, lengths = whole.offsets[users], position[users]
+    return HeldOut(users, whole.cut(starts, lengths), whole.items[starts + lengths])
