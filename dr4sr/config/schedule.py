@@ -1,0 +1,25 @@
+"""How a network is optimised and when it stops."""
+
+from dataclasses import dataclass
+from typing import Annotated, Literal
+
+from dr4sr.config.bounds import Bounds, Count, NonNegative, Positive
+
+
+@dataclass(frozen=True)
+class Schedule:
+    # A batch holds `batch_size` sequences or, if it is set, about `batch_events` items.
+    batch_size: Count = 256
+    batch_events: Count | None = None
+    optimizer: Literal["adam", "adagrad"] = "adam"
+    learning_rate: Positive = 1e-3
+    beta2: Annotated[float, Bounds(0, 0.99999)] = 0.999
+    # Unset, it is the model's own.
+    weight_decay: NonNegative | None = None
+    # A round ends with validation and a checkpoint. It is this many steps or, unset, one epoch.
+    round_steps: Count | None = None
+    max_rounds: Count = 1000
+    # Stop after this many rounds without a better validation NDCG@20.
+    patience: Count = 20
+    # `auto` multiplies matrices in bfloat16 where the hardware does so natively.
+    precision: Literal["auto", "float32", "bfloat16"] = "auto"

@@ -1,0 +1,1 @@
+"""The one training loop, the personalizer and the bi-level step."""
