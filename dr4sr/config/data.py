@@ -19,8 +19,12 @@ class DataConfig:
     separator: str | None = None
     header: Literal["auto", "present", "absent"] = "auto"
     encoding: str = "utf-8"
-    # `day-first`, `month-first`, `decimal-comma`, `decimal-point`, or a strptime pattern.
+    # day-first, month-first, year-first, decimal-comma, decimal-point, or a strptime pattern.
     time_format: str | None = None
+    # Where only some times name their zone, the zone of the others.
+    time_zone: str | None = None
+    # Ids that mean "unknown", such as NA. Their rows are left out, like those with no id.
+    missing_ids: tuple[str, ...] = ()
     # The event types to keep. Empty keeps them all.
     keep_events: tuple[str, ...] = ()
     # Rows with the same user, item, time and event type as an earlier row.

@@ -3,7 +3,7 @@
 import numpy as np
 
 from dr4sr.config.data import DataConfig
-from dr4sr.data.log import Log, Marks
+from dr4sr.data.log import Log, Marks, fold
 from dr4sr.errors import UserError, unknown
 
 
@@ -49,10 +49,11 @@ def ties(log: Log) -> Marks:
 def _of_types(log: Log, wanted: tuple[str, ...]) -> Marks:
     if log.events is None:
         raise UserError("data.keep_events needs a column of event types. Name it with --event.")
+    kinds = {fold(name): kind for kind, name in enumerate(log.event_types)}
     for name in wanted:
-        if name not in log.event_types:
+        if fold(name) not in kinds:
             raise unknown("event type", name, log.event_types)
-    return np.isin(log.events, [log.event_types.index(name) for name in wanted])
+    return np.isin(log.events, [kinds[fold(name)] for name in wanted])
 
 
 def _duplicates(log: Log) -> Marks:

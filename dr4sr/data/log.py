@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import unicodedata
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
@@ -109,6 +110,11 @@ class Log:
 
 def plural(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def fold(text: str) -> str:
+    """The same text whatever its letter case, width or form of accents."""
+    return unicodedata.normalize("NFKC", text).casefold().strip()
 
 
 def categorical(texts: Sequence[str]) -> pd.Categorical:

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from dr4sr.config.data import DataConfig
+from dr4sr.data.cutoff import first_tick, span
 from dr4sr.data.dataset import HeldOut
 from dr4sr.data.filters import k_core
 from dr4sr.data.log import Log, Marks, plural
@@ -45,19 +46,17 @@ def _leave_one_out(log: Log) -> Split:
 
 def _at_date(log: Log, date: str, k: int) -> Split:
     """Nothing from the date on trains a model, stops its training or decides the k-core."""
-    from dr4sr.data.logs.times import cutoff
-
     if log.times is None:
         raise UserError("data.split_date needs a log with times, and this one has none.")
-    first_tick, span = cutoff(date, log.times)
+    cutoff, extent = first_tick(date, log.times), span(log.times)
 
     def earlier(log: Log) -> Marks:
         assert log.times is not None
-        return log.times.ticks < first_tick
+        return log.times.ticks < cutoff
 
     known = log.sequences.keep(earlier(log)).lengths > 0
     if not known.any():
-        raise UserError(f"Nothing happens before data.split_date={date}: {span}.")
+        raise UserError(f"Nothing happens before data.split_date={date}: {extent}.")
     log = log.keep(known[log.sequences.owners], "user first seen on or after data.split_date")
     log = k_core(log, k, counted=earlier(log))
     before = log.sequences.keep(earlier(log)).lengths
@@ -65,7 +64,7 @@ def _at_date(log: Log, date: str, k: int) -> Split:
     if not (validated.any() and tested.any()):
         lack = "two interactions before" if tested.any() else "interactions on both sides of"
         raise UserError(
-            f"No user can be evaluated: nobody has {lack} data.split_date={date}, and {span}. "
+            f"No user can be evaluated: nobody has {lack} data.split_date={date}, and {extent}. "
             "Move the date, or leave it unset to hold out each user's last items."
         )
     log = log.noting(
