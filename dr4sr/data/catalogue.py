@@ -14,8 +14,9 @@ class ItemFacts:
 
     def catalogue(self, items: Vocabulary) -> Catalogue:
         """An item without a name goes by its id."""
-        names = [self.names.get(item, item) for item in items.ids] if self.names else None
-        lists = [self.categories.get(item, []) for item in items.ids]
+        ids: list[str] = items.ids.tolist()
+        names = [self.names.get(item, item) for item in ids] if self.names else None
+        lists = [self.categories.get(item, []) for item in ids]
         labels = sorted({label for one in lists for label in one})
         if not labels:
             return Catalogue(names)

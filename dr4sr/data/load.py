@@ -1,6 +1,7 @@
 """From a benchmark's name, `demo`, a path or a DataFrame to a split dataset."""
 
 from pathlib import Path
+from typing import TypeAlias
 
 import pandas as pd
 
@@ -15,7 +16,7 @@ from dr4sr.data.repeats import settle_masking
 from dr4sr.data.split import split_log
 from dr4sr.errors import UserError, unknown
 
-Source = str | Path | pd.DataFrame
+Source: TypeAlias = str | Path | pd.DataFrame
 NAMES = (*BENCHMARKS, "demo")
 
 

@@ -17,11 +17,11 @@ def count_repeats(sequences: Sequences) -> int:
 
 def settle_masking(train: Sequences, repeats: str) -> tuple[bool, str]:
     """Whether to mask the history, and a sentence that says why."""
-    steps = len(train.items) - np.count_nonzero(train.lengths)
+    steps = len(train.items) - int(np.count_nonzero(train.lengths))
     share = count_repeats(train) / max(steps, 1)
     mask = share < ALLOW_FROM if repeats == "auto" else repeats == "mask"
     choice = "is never recommended again" if mask else "can be recommended again"
-    return bool(mask), (
+    return mask, (
         f"An item in a user's history {choice} (data.repeats={repeats}): "
         f"{share:.1%} of the next items in the training data are repeats."
     )

@@ -64,6 +64,8 @@ def log_roles(config: DataConfig) -> list[Role]:
 
 def choose_columns(table: Table, config: DataConfig) -> dict[str, int]:
     """Each role's column. `clock` is a time of day that stands apart from its date."""
+    if not table.names:
+        raise UserError("The log has no interactions: it has no columns.")
     user, item, time, event = log_roles(config)
     if not table.has_header and not (config.user and config.item):
         raise UserError(

@@ -6,7 +6,7 @@ column at once, and only what is left, a day and perhaps a zone, is parsed value
 
 import re
 from contextlib import suppress
-from datetime import UTC, date, datetime, timedelta
+from datetime import UTC, date, datetime, time, timedelta
 
 import numpy as np
 import pandas as pd
@@ -23,10 +23,11 @@ DATE_ORDERS = {"day-first": "dmy", "month-first": "mdy", "year-first": "ymd"}
 _NANOSECONDS = 10**9
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _PARTS = (
-    r"(?is)^(?P<before>.*?)(?:(?P<hour>\d{1,2}):(?P<minute>\d\d)"
+    r"(?is)^(?P<before>|.*?\D|.*)(?:(?P<hour>\d{1,2}):(?P<minute>\d\d)"
     r"(?::(?P<second>\d\d)(?:[.,](?P<fraction>\d{1,9})\d*)?)?"
     r"[\s\x{a0}\x{202f}]*(?:(?P<half>[ap])\.?m\.?)?(?P<after>.*))?$"
 )
+_YEAR_FIRST = re.compile(r"\d{4}([./-] ?\d\d?[./-] ?\d|\d{4})")
 _YEAR_LAST = re.compile(r"(?<![\d./-])(\d{1,2})([./-]|\. | )(\d{1,2})(?:\2|, )(\d{4}|\d\d)(?!\d)")
 
 
@@ -77,6 +78,7 @@ def _times(ticks: Ints, words: str) -> Times:
 
 def _cut_clock(texts: pa.Array) -> tuple[pa.Array, Ints]:
     """Each value at midnight, and its nanoseconds since then, or -1 for an impossible time."""
+    texts = pc.replace_substring_regex(texts, r"T(\d\d)(\d\d)(\d\d)", r"T\1:\2:\3")
     parts = pc.extract_regex(texts, _PARTS)
     hour, minute, second = (
         pc.utf8_lpad(parts.field(name), 1, "0").cast(pa.int64()).to_numpy()
@@ -90,7 +92,7 @@ def _cut_clock(texts: pa.Array) -> tuple[pa.Array, Ints]:
     clock = ((hour * 60 + minute) * 60 + second) * _NANOSECONDS + fraction
     before = pc.replace_substring_regex(parts.field("before"), r"(\d)[T:]$", r"\1")
     day = pc.binary_join_element_wise(before, parts.field("after"), " 00:00 ")
-    return day, np.where(possible, clock, -1)
+    return pc.if_else(pc.equal(parts.field("hour"), ""), texts, day), np.where(possible, clock, -1)
 
 
 def _settle_order(days: list[str], given: str | None) -> tuple[str, list[str]]:
@@ -129,14 +131,19 @@ def _midnight(day: str) -> tuple[int, bool] | None:
     # dateutil reads GMT+2 as two hours behind.
     day = re.sub(r"(?:GMT|UTC)(?=[+-]\d)", "", day)
     try:
-        # Two defaults give one answer only if the text has a year, a month and a day.
-        one, other = (
-            parser.parse(day, default=datetime(n + 2000, n, n), tzinfos=_offset) for n in (1, 3)
-        )
+        # The two agree only if the text leaves dateutil nothing to guess.
+        one = parser.parse(day, default=datetime(2001, 1, 1), tzinfos=_offset)
+        swap = not _YEAR_FIRST.search(day)
+        other = parser.parse(day, default=datetime(2003, 3, 3), tzinfos=_offset, dayfirst=swap)
         since = (one if one.tzinfo else one.replace(tzinfo=UTC)) - _EPOCH
     except (ValueError, OverflowError):
         return None
-    if one != other or not pd.Timestamp.min.year < one.year < pd.Timestamp.max.year:
+    # The time of day was cut out, so one that dateutil finds is its guess at something else.
+    if (
+        one != other
+        or one.time() != time()
+        or not pd.Timestamp.min.year < one.year < pd.Timestamp.max.year
+    ):
         return None
     return since // timedelta(seconds=1), one.tzinfo is not None
 

@@ -26,7 +26,9 @@ def delimited_table(file: TextFile, config: DataConfig, roles: list[Role]) -> Ta
     width, skip = len(rows[start]), start + has_header
 
     def read(indices: Sequence[int]) -> list[pa.ChunkedArray]:
-        columns = _read_regular(file, separator, skip, width, indices)
+        # Arrow skips lines, which are rows only while no title or name holds a line break.
+        simple_top = not any("\n" in cell for row in rows[:skip] for cell in row)
+        columns = _read_regular(file, separator, skip, width, indices) if simple_top else None
         if columns is None:
             cells = _cells(file, separator, skip, width, indices)
             columns = to_columns(cells, [pa.string()] * len(indices))

@@ -85,6 +85,8 @@ def _is_header(first: list[str], below: list[list[str]], roles: list[Role]) -> b
         return False
     if any(role.matches(first) for role in roles):
         return True
+    if not below:
+        return not any(re.search(r"\d", cell) for cell in first)
     # Names have no digits where the values all do.
     tops = [top for top, *rest in columns if top and all(re.search(r"\d", cell) for cell in rest)]
     could_be_numbering = len(first) > 2 and first == [str(n) for n in range(len(first))]

@@ -25,8 +25,13 @@ def as_text(column: pa.ChunkedArray, name: str) -> pa.ChunkedArray:
 def as_ids(column: pa.ChunkedArray, name: str) -> pd.Categorical:
     if pa.types.is_floating(column.type):
         column = _whole_numbers(column, name)
-    encoded = as_text(column, name).dictionary_encode().combine_chunks()
-    return pd.Categorical.from_codes(encoded.indices.to_numpy(), encoded.dictionary.to_pandas())
+    if not pa.types.is_string(column.type):
+        column = as_text(column, name)
+    # Tidying the distinct values, and not the column, saves a copy of it.
+    written = column.dictionary_encode(null_encoding="encode").combine_chunks()
+    tidy = as_text(written.dictionary, name).dictionary_encode()
+    codes = tidy.indices.to_numpy()[written.indices.to_numpy()]
+    return pd.Categorical.from_codes(codes, tidy.dictionary.to_pandas())
 
 
 def merge_spellings(labels: pd.Categorical) -> pd.Categorical:

@@ -1,5 +1,6 @@
 """One user a line: the user's id, then the items in order."""
 
+from collections import Counter
 from collections.abc import Iterator, Sequence
 
 import numpy as np
@@ -24,9 +25,16 @@ def is_user_lines(file: TextFile, config: DataConfig) -> bool:
     rows = [row for row in sample_rows(head, SPACES) if len(row) > 1]
     if not rows or named_header(rows, roles) is not None:
         return False
-    # Lines of one length may be a table, except that pairs mean the same either way.
     widths = {len(row) for row in rows}
-    return widths == {2} or (len(widths) > 1 and len({row[0] for row in rows}) == len(rows))
+    if widths == {2}:  # Pairs mean the same in either layout.
+        return True
+    if len({row[0] for row in rows}) < len(rows):
+        return False
+    # Lines of one length may be a table, unless the same ids turn up at every place.
+    places = [set(place) for place in zip(*rows, strict=False)][1:]
+    counts = Counter(item for place in places for item in place)
+    shared = all(any(counts[item] > 1 for item in place) for place in places)
+    return len(widths) > 1 or (len(places) > 2 and shared)
 
 
 def user_lines_table(file: TextFile, config: DataConfig) -> Table:

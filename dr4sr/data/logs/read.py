@@ -31,7 +31,6 @@ def read_log(source: Path | pd.DataFrame, config: DataConfig) -> Log:
         else:
             table = frame_table(source)
         log = _from_table(table, config)
-    pa.default_memory_pool().release_unused()
     if not config.missing_ids:
         _refuse_anonymous_user(log)
     return log
@@ -61,6 +60,7 @@ def _from_table(table: Table, config: DataConfig) -> Log:
 
     times = None if time is None else _times(time, kept, table, names["time"], config)
     del time
+    pa.default_memory_pool().release_unused()
     log = Log.from_rows(users[kept], items[kept], times, None if events is None else events[kept])
     log = replace(log, columns=names).noting(*_describe(table, names, times))
     for reason, count in (table.left_out | counts).items():

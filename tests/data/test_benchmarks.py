@@ -1,0 +1,73 @@
+import hashlib
+import io
+from urllib.error import URLError
+
+import pytest
+
+from dr4sr.config.data import DataConfig
+from dr4sr.data import benchmarks, download
+from dr4sr.data.benchmarks import BENCHMARKS, Card, File, card
+from dr4sr.data.load import load_dataset
+from dr4sr.errors import UserError
+
+FILES = {"log.txt": b"1 2 10 3\n2 3 2 4 10\n", "attributes.json": b'{"10": [5, 1], "3": [5]}'}
+
+
+class Server:
+    """Stands in for `urlopen`."""
+
+    def __init__(self):
+        self.files, self.requests = dict(FILES), []
+
+    def __call__(self, url, timeout):
+        self.requests.append(name := url.rsplit("/", 1)[1])
+        if name not in self.files:
+            raise URLError("offline")
+        return io.BytesIO(self.files[name])
+
+
+@pytest.fixture
+def server(monkeypatch, tmp_path):
+    files = [File(name, hashlib.sha256(content).hexdigest()) for name, content in FILES.items()]
+    monkeypatch.setattr(benchmarks, "card", lambda name: Card("Tiny", 2, 4, 7, *files))
+    monkeypatch.setattr(download, "urlopen", fake := Server())
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
+    monkeypatch.setenv("DR4SR_DATA", str(tmp_path))
+    return fake
+
+
+def load():
+    return load_dataset("toys", DataConfig())
+
+
+def test_downloads_once_and_again_when_the_cache_is_damaged(server):
+    load()
+    data = load()
+    assert server.requests == list(FILES)
+    assert data.items.decode(data.whole[0]) == ["2", "10", "3"]
+    assert data.catalogue.categories.tolist() == [[0, 1], [], [1], []]
+    (benchmarks.cache_folder() / "log.txt").write_text("1 2")
+    assert load().whole.fingerprint() == data.whole.fingerprint()
+    assert server.requests[2:] == ["log.txt"]
+
+
+@pytest.mark.parametrize(("files", "message"), [({}, "offline"), ({"log.txt": b"1"}, "checksum")])
+def test_failed_download_leaves_nothing(server, files, message):
+    server.files = files
+    with pytest.raises(UserError, match=f"{message}.*DR4SR_DATA"):
+        load()
+    assert list(benchmarks.cache_folder().iterdir()) == []
+
+
+def test_own_copy_is_checked_and_needs_no_download(server, tmp_path):
+    (tmp_path / "log.txt").write_bytes(FILES["log.txt"])
+    assert load().catalogue.categories is None
+    (tmp_path / "log.txt").write_text("1 2 3 4\n")
+    with pytest.raises(UserError, match="checksum"):
+        load()
+    assert server.requests == []
+
+
+def test_each_benchmark_has_its_own_files():
+    files = [file for name in BENCHMARKS for file in (card(name).log, card(name).attributes)]
+    assert len({file.sha256 for file in files if len(file.sha256) == 64}) == 8

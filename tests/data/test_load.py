@@ -1,0 +1,167 @@
+import random
+from collections import Counter
+
+import pandas as pd
+import pytest
+
+from dr4sr.config.data import DataConfig
+from dr4sr.data.demo import demo_frame
+from dr4sr.data.inspect import inspect_log
+from dr4sr.data.load import load_dataset, load_histories
+from dr4sr.errors import UserError
+
+START, DAY = 1_704_067_200, 86_400  # 2024-01-01
+DATE, CUT = "2024-01-21", START + 20 * DAY
+
+
+def frame_of(**histories):
+    rows = [(user, item) for user, items in histories.items() for item in items]
+    return pd.DataFrame(rows, columns=["user", "item"])
+
+
+def random_frame(seed):
+    rng = random.Random(seed)
+    times = [CUT, *rng.sample(range(START + 1, START + 30 * DAY, 2), 299)]
+    rows = [(f"u{rng.randrange(60)}", f"i{rng.randrange(60)}", time) for time in times]
+    return pd.DataFrame(rows, columns=["user", "item", "time"])
+
+
+def training(data):
+    return {user: data.items.decode(data.train[u]) for u, user in enumerate(data.users.ids)}
+
+
+def questions(data, part):
+    return {
+        data.users.ids[user]: (data.items.decode(part.histories[n]), data.items.ids[target])
+        for n, (user, target) in enumerate(zip(part.users, part.targets, strict=True))
+    }
+
+
+def test_leave_one_out_and_short_users_still_train():
+    data = load_dataset(frame_of(w="abcd", x="abc", y="ba", z="e"), DataConfig())
+    assert training(data) == {"w": ["a", "b"], "x": ["a"], "y": ["b", "a"], "z": ["e"]}
+    assert questions(data, data.validation) == {"w": (["a", "b"], "c"), "x": (["a"], "b")}
+    assert questions(data, data.test) == {"w": (["a", "b", "c"], "d"), "x": (["a", "b"], "c")}
+
+
+def test_log_too_small_to_split_can_be_inspected_and_recommended_from():
+    frame = frame_of(x="ab", y="c")
+    with pytest.raises(UserError, match="No user can be evaluated"):
+        load_dataset(frame, DataConfig())
+    report = inspect_log(frame, DataConfig(), False)
+    assert (report["users"], report["split"], "sequences" in report) == (2, None, False)
+    assert load_histories(frame, DataConfig(k_core=5)).histories() == {"x": ["a", "b"], "y": ["c"]}
+
+
+def test_row_order_changes_nothing():
+    frame = random_frame(0)
+    one, other = (load_dataset(f, DataConfig()) for f in (frame, frame[::-1]))
+    assert list(one.items.ids) == list(other.items.ids) == sorted(set(frame["item"]))
+    assert list(one.users.ids) == sorted(set(frame["user"]))
+    assert one.whole.fingerprint() == other.whole.fingerprint()
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_k_core_matches_removal_one_row_at_a_time(seed):
+    frame = random_frame(seed)
+    rows = list(zip(frame["user"], frame["item"], strict=True))
+    while True:
+        counts = Counter(name for row in rows for name in row)
+        if not (weak := [row for row in rows if min(counts[name] for name in row) < 3]):
+            break
+        rows.remove(weak[0])
+    data = load_dataset(frame, DataConfig(k_core=3))
+    kept = zip(
+        data.users.decode(data.whole.owners), data.items.decode(data.whole.items), strict=True
+    )
+    assert sorted(kept) == sorted(rows)
+    assert 0 < len(rows) < len(frame)
+
+
+def test_date_split_matches_a_plain_loop():
+    frame = random_frame(1)
+    train, validation, test = {}, {}, {}
+    for user, rows in frame.sort_values("time").groupby("user"):
+        before, after = (
+            list(rows["item"][rows["time"] < CUT]),
+            list(rows["item"][rows["time"] >= CUT]),
+        )
+        if before:
+            train[user] = before[:-1] or before
+        if len(before) > 1:
+            validation[user] = (before[:-1], before[-1])
+        if before and after:
+            test[user] = (before, after[0])
+    dated = frame.assign(time=pd.to_datetime(frame["time"], unit="s"))
+    for log, date in [
+        (frame, DATE),
+        (frame, str(CUT)),
+        (frame.assign(time=frame["time"] * 1000), "2024-01-21T02:00+02:00"),
+        (dated, DATE),
+        (dated.astype(str), DATE),
+    ]:
+        data = load_dataset(log, DataConfig(split_date=date))
+        assert training(data) == train
+        assert (questions(data, data.validation), questions(data, data.test)) == (validation, test)
+
+
+def test_events_after_the_date_change_neither_training_nor_validation():
+    frame, config = random_frame(2), DataConfig(split_date=DATE, k_core=2)
+    changed = frame.assign(item=frame["item"].where(frame["time"] < CUT, "i1"))
+    one, other = load_dataset(frame, config), load_dataset(changed, config)
+    assert training(one) == training(other)
+    assert questions(one, one.validation) == questions(other, other.validation)
+    assert questions(one, one.test) != questions(other, other.test)
+
+
+@pytest.mark.parametrize(
+    ("settings", "message"),
+    [
+        ({"split_date": "2020-01-01"}, "Nothing happens before.*runs from 2024-01-01"),
+        ({"split_date": "2030-01-01"}, "both sides"),
+        ({"split_date": "01/02/2024"}, "like 2024-03-31"),
+        ({"split_date": DATE, "time": "none"}, "needs a log with times"),
+        ({"k_core": 50}, "k_core=50"),
+    ],
+)
+def test_impossible_split(settings, message):
+    with pytest.raises(UserError, match=message):
+        load_dataset(random_frame(0), DataConfig(**settings))
+
+
+def test_repeats_are_settled_by_the_training_data_alone():
+    only_held_out, in_training = frame_of(u="abcaa"), frame_of(u="abacd")
+    assert load_dataset(only_held_out, DataConfig()).mask_history
+    assert not load_dataset(only_held_out, DataConfig(repeats="allow")).mask_history
+    assert load_dataset(in_training, DataConfig(repeats="mask")).mask_history
+    data = load_dataset(in_training, DataConfig())
+    assert not data.mask_history
+    assert any("can be recommended again" in note and "50.0%" in note for note in data.notes)
+
+
+def test_row_written_twice_does_not_leak_the_target():
+    frame = frame_of(u="abcdcd").assign(time=[1, 2, 3, 3, 3, 3])
+    data = load_dataset(frame, DataConfig())
+    assert questions(data, data.test) == {"u": (["a", "b", "c"], "d")}
+    assert len(load_dataset(frame, DataConfig(duplicates="keep")).whole.items) == 6
+
+
+def test_events_follow_their_rows():
+    frame = frame_of(u="cabd").assign(time=[3, 1, 2, 4], event=["buy", "view", "cart", "view"])
+    data = load_dataset(frame, DataConfig(keep_events=("view", "buy")))
+    assert data.items.decode(data.whole[0]) == ["a", "c", "d"]
+    assert [data.event_types[kind] for kind in data.events] == ["view", "buy", "view"]
+
+
+def test_demo_is_the_same_by_name_and_as_a_frame():
+    data = load_dataset("demo", DataConfig())
+    assert data.whole.fingerprint() == load_dataset(demo_frame(), DataConfig()).whole.fingerprint()
+    assert (len(data.users), len(data.items), len(data.test.users)) == (2500, 400, 2500)
+    assert len(data.catalogue.names) == len(data.catalogue.categories.items) == 400
+
+
+def test_unknown_source(tmp_path):
+    with pytest.raises(UserError, match="Did you mean 'toys'"):
+        load_dataset("toy", DataConfig())
+    with pytest.raises(UserError, match="no file"):
+        load_dataset(tmp_path / "log.csv", DataConfig())
