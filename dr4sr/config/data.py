@@ -9,7 +9,7 @@ from dr4sr.config.bounds import Bounds
 @dataclass(frozen=True)
 class DataConfig:
     # A column's name, or its number from 1. Unset columns are recognised by name.
-    # For `time` and `event`, "none" says that no column is to be used.
+    # For `time` and `event`, "off" says that no column is to be used.
     user: str | None = None
     item: str | None = None
     time: str | None = None

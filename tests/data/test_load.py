@@ -120,7 +120,7 @@ def test_events_after_the_date_change_neither_training_nor_validation():
         ({"split_date": "2020-01-01"}, "Nothing happens before.*runs from 2024-01-01"),
         ({"split_date": "2030-01-01"}, "both sides"),
         ({"split_date": "01/02/2024"}, "like 2024-03-31"),
-        ({"split_date": DATE, "time": "none"}, "needs a log with times"),
+        ({"split_date": DATE, "time": "off"}, "needs a log with times"),
         ({"k_core": 50}, "k_core=50"),
     ],
 )

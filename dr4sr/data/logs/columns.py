@@ -8,7 +8,7 @@ from dr4sr.data.logs.names import NOT_TIMES, candidates, key
 from dr4sr.data.logs.table import Table
 from dr4sr.errors import UserError
 
-_NONE = "none"
+_OFF = "off"
 _CLOCK = re.compile(r"\d{1,2}:\d\d[\d:.,]*\s*([ap]m)?", re.IGNORECASE)
 _NUMBER_OR_DATE = re.compile(r"-?\d[\d\s.,:/+TZe-]*|.*\b(19|20)\d\d\b.*|.*\d:\d\d.*")
 _SHOWN_COLUMNS = 30
@@ -29,7 +29,7 @@ class Role:
         return exact or [index for index, name in enumerate(names) if key(name) == key(self.given)]
 
     def find(self, table: Table) -> int | None:
-        if self.given is not None and self.given.lower() == _NONE:
+        if self.given is not None and self.given.lower() == _OFF:
             return None
         if self.given is not None and self.given.isdecimal():
             found = [int(self.given) - 1] if 1 <= int(self.given) <= len(table.names) else []
@@ -104,7 +104,7 @@ def _time_columns(table: Table, role: Role, taken: set[int]) -> dict[str, int]:
     if possible and role.given is None:
         raise UserError(
             f"No column is recognised as the time, but it could be {listed(table, possible)}. "
-            "Name it with --time COLUMN, or pass --time none if the rows are already in order."
+            "Name it with --time COLUMN, or pass --time off if the rows are already in order."
         )
     return {}
 

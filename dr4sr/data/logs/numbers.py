@@ -30,7 +30,7 @@ def read_numbers(texts: pa.ChunkedArray, time_format: str | None) -> Times:
     if 2 * pc.sum(pc.match_substring_regex(texts, _ROUNDED)).as_py() > len(texts):
         raise UserError(
             f"The times have been rounded, as in {texts[0].as_py()!r}, which a spreadsheet does "
-            "to long numbers. Export them in full, or pass --time none to keep the file's order."
+            "to long numbers. Export them in full, or pass --time off to keep the file's order."
         )
     largest = pc.max(pc.abs(texts.cast(pa.float64()))).as_py()
     if largest >= _LARGEST_TICK:
@@ -54,7 +54,7 @@ def numeric_times(ticks: Ints, decimals: int = 0) -> Times:
     if len(units) > 1 and sum(counts.values()) > 0.99 * len(ticks):
         raise UserError(
             f"The times mix {' and '.join(units)} since 1970. Convert them to one unit, or pass "
-            "--time none to keep the file's order."
+            "--time off to keep the file's order."
         )
     for unit in units:
         if 2 * counts[unit] > len(ticks):

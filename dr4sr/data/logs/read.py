@@ -76,7 +76,7 @@ def _sound_rows(faults: dict[str, Marks], size: int) -> tuple[Marks, dict[str, i
         kept &= ~marks
     if not kept.any():
         causes = ", ".join(f"{plural(n, 'row')} with {why}" for why, n in counts.items() if n)
-        hint = " Pass --time none to keep the file's order." if counts.get("no time") else ""
+        hint = " Pass --time off to keep the file's order." if counts.get("no time") else ""
         raise UserError(f"The log has no interactions, only {causes}.{hint}")
     return kept, counts
 

@@ -25,7 +25,7 @@ def tidy_times(column: pa.ChunkedArray, name: str) -> tuple[pa.ChunkedArray, Mar
     if pa.types.is_float32(column.type) and (pc.max(column).as_py() or 0) > _EXACT_IN_FLOAT32:
         raise UserError(
             f"The times in {name!r} are 32-bit floats, which have rounded them. Load them as "
-            "integers, or pass --time none to keep the order of the rows."
+            "integers, or pass --time off to keep the order of the rows."
         )
     if pa.types.is_floating(column.type):
         # Arrow writes 1700000000.0 as 1.7e+9, which would look like a spreadsheet's rounding.
