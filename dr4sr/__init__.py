@@ -1,1 +1,24 @@
 """Data-centric sequential recommendation."""
+
+from importlib import import_module
+from typing import Any
+
+# Imported on first use, so that the command line starts without torch.
+_HOMES = {
+    "inspect": "dr4sr.pipeline.commands",
+    "mine": "dr4sr.pipeline.commands",
+    "pretrain": "dr4sr.pipeline.commands",
+    "regenerate": "dr4sr.pipeline.commands",
+    "train": "dr4sr.pipeline.commands",
+    "run": "dr4sr.pipeline.commands",
+    "Batch": "dr4sr.data.batch",
+    "Encoder": "dr4sr.models.encoder",
+    "UserError": "dr4sr.errors",
+}
+__all__ = list(_HOMES)
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'dr4sr' has no attribute {name!r}")
+    return getattr(import_module(_HOMES[name]), name)

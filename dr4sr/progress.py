@@ -1,6 +1,5 @@
 """Messages and progress bars, all on standard error."""
 
-import os
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -8,6 +7,8 @@ from datetime import timedelta
 
 from rich.console import Console
 from rich.progress import BarColumn, Progress, TextColumn, TimeRemainingColumn
+
+from dr4sr.ranks import rank
 
 _SECONDS_BETWEEN_LINES = 15.0
 
@@ -17,7 +18,7 @@ console = Console(
     highlight=False,
     emoji=False,
     soft_wrap=True,
-    quiet=os.environ.get("RANK", "0") != "0",
+    quiet=rank() != 0,
 )
 
 
@@ -39,7 +40,9 @@ def progress(title: str, total: int) -> Iterator[Callable[..., None]]:
         TimeRemainingColumn(),
         TextColumn("{task.fields[note]}", markup=False),
     )
-    with Progress(*columns, console=console, transient=True, disable=not console.is_terminal) as bar:
+    with Progress(
+        *columns, console=console, transient=True, disable=not console.is_terminal
+    ) as bar:
         task = bar.add_task(printable(title), total=total, note="")
         last_line = time.monotonic()
 

@@ -16,6 +16,8 @@ class Schedule:
     beta2: Annotated[float, Bounds(0, 0.99999)] = 0.999
     # Unset, it is the model's own.
     weight_decay: NonNegative | None = None
+    # `lazy` updates only the embeddings that a step used. `auto` does so from 50,000 items.
+    embedding_updates: Literal["auto", "dense", "lazy"] = "auto"
     # A round ends with validation and a checkpoint. It is this many steps or, unset, one epoch.
     round_steps: Count | None = None
     max_rounds: Count = 1000

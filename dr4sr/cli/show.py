@@ -1,0 +1,88 @@
+"""The stage commands' results, for a person at a terminal."""
+
+from collections.abc import Iterable, Sequence
+
+from dr4sr.cli.app import Result, output
+from dr4sr.evaluation.metrics import METRICS
+from dr4sr.progress import printable
+
+
+def line(text: str = "") -> None:
+    output.print(printable(text))
+
+
+def table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
+    """Plain columns, which are never cut to fit the terminal."""
+    cells = [[printable(cell).replace("\n", "\\n") for cell in row] for row in (header, *rows)]
+    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
+    for row in cells:
+        line("  ".join(cell.ljust(width) for cell, width in zip(row, widths, strict=True)).rstrip())
+
+
+def inspection(result: Result) -> None:
+    line("{name}: {users:,} users, {items:,} items, {interactions:,} interactions".format(**result))
+    for note in result["notes"]:
+        line(f"- {note}")
+    if "sequences" in result:
+        table(["user", "items"], [[u, " ".join(items)] for u, items in result["sequences"].items()])
+
+
+def patterns(result: Result) -> None:
+    table(["length", "patterns"], [[n, f"{count:,}"] for n, count in result["by_length"].items()])
+    line("{patterns:,} patterns and {pairs:,} pairs of a sequence and a pattern.".format(**result))
+
+
+def regenerator(result: Result) -> None:
+    shares = ", ".join(f"{share:.0%}" for share in result["memory_shares"])
+    line(
+        f"The regenerator's loss is {result['loss']:.3f}. Its memories take {shares} of the pairs."
+    )
+    line(f"It is in {result['path']}")
+
+
+def _diversity(summary: Result) -> None:
+    line(
+        "Of a source's outputs, {distinct_share:.0%} are distinct; copies of one memory would "
+        "give {distinct_share_of_one_memory:.0%}.".format(**summary)
+    )
+
+
+def regenerated(result: Result) -> None:
+    line("{sequences:,} sequences, of which {generated:,} are generated.".format(**result))
+    _diversity(result)
+    line(f"The regenerated set is in {result['path']}")
+
+
+def _figures(metrics: Result) -> list[str]:
+    return [f"{metrics[metric]:.4f}" for metric in METRICS]
+
+
+def trained(result: Result) -> None:
+    splits = ("validation", "test")
+    table([result["variant"], *METRICS], [[split, *_figures(result[split])] for split in splits])
+    line(f"The model is in {result['run']}")
+
+
+def comparison(result: Result) -> None:
+    def judged(name: str) -> str:
+        if name not in result["comparisons"]:
+            return ""
+        return "{verdict} ({low:+.4f} to {high:+.4f})".format(**result["comparisons"][name])
+
+    against = {"{metric} against {against}".format(**one) for one in result["comparisons"].values()}
+    rows = [
+        [name, *_figures(one["test"]), judged(name)] for name, one in result["variants"].items()
+    ]
+    if "regeneration" in result:
+        _diversity(result["regeneration"])
+    line()
+    table(["test", *METRICS, "".join(against)], rows)
+    line()
+    if result["seeds"] == 1 and against:
+        line("The 95% intervals cover users alone. Add --seeds 3 to cover training's luck too.")
+    if result["chosen"] == "original":
+        line("Chosen on validation: original, since nothing beat it beyond noise.")
+    else:
+        line(f"Chosen on validation: {result['chosen']}.")
+    if "regenerated" in result:
+        line(f"The regenerated set is in {result['regenerated']}")

@@ -1,0 +1,111 @@
+"""A preset, then a recipe, then single settings, to one checked `Config`."""
+
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+from dr4sr.config.recipes import merge, parse, read_recipe
+from dr4sr.config.schema import Config, Variant
+from dr4sr.config.typed import convert
+from dr4sr.errors import UserError, unknown
+
+PRESETS = ("default", "paper", "quick")
+_FOLDER = Path(__file__).with_name("presets")
+
+# The options that stand for one setting each, on the command line and in Python.
+SHORTHANDS = {
+    "model": "model.name",
+    "loss": "loss.name",
+    "alpha": "mining.alpha",
+    "beta": "mining.beta",
+    "gamma": "decoding.gamma",
+    "seed": "seed",
+    "seeds": "seeds",
+    "device": "device",
+    "jobs": "jobs",
+    "variants": "run.variants",
+    "user": "data.user",
+    "item": "data.item",
+    "time": "data.time",
+    "event": "data.event",
+}
+
+
+def load_config(
+    preset: str | None = None,
+    recipe: str | Path | None = None,
+    settings: Mapping[str, Any] | None = None,
+    **options: Any,
+) -> Config:
+    """Later arguments win. `settings` has dotted keys, and `options` are `SHORTHANDS`."""
+    layers = [read_recipe(Path(recipe).expanduser()) if recipe else {}, settings or {}]
+    for name, value in options.items():
+        if name not in SHORTHANDS:
+            raise unknown("option", name, SHORTHANDS)
+        if value is not None:
+            layers.append({SHORTHANDS[name]: value})
+    named = [layer["preset"] for layer in layers if "preset" in layer]
+    preset = str(preset or (named or ["default"])[-1]).lower()
+    if preset not in PRESETS:
+        raise unknown("preset", preset, PRESETS)
+    base = merge(read_recipe(_FOLDER / "variants.yaml"), _read_preset(preset))
+    config = _build(base, [*layers, {"preset": preset}])
+    for name in (*config.run.variants, config.run.reference):
+        for_variant(config, name)
+    return config
+
+
+def changed(config: Config, settings: Mapping[str, Any]) -> Config:
+    return _build(asdict(config), [settings])
+
+
+def for_variant(config: Config, name: str) -> tuple[Config, Variant]:
+    """A variant, and the settings that hold for it."""
+    variant = config.variants.get(name.lower())
+    if variant is None:
+        raise unknown("variant", name, config.variants)
+    return changed(config, variant.settings), variant
+
+
+def parse_assignments(assignments: Iterable[str]) -> dict[str, Any]:
+    """The settings in some `section.key=value` texts."""
+    settings = {}
+    for assignment in assignments:
+        key, equals, value = (part.strip() for part in assignment.partition("="))
+        if not equals or not key:
+            raise UserError(f"--set takes section.key=value, not {assignment!r}.")
+        settings[key] = parse(value, f"--set {key}") if value.startswith(("[", "{")) else value
+    return settings
+
+
+def _read_preset(name: str) -> dict[str, Any]:
+    recipe = read_recipe(_FOLDER / f"{name}.yaml")
+    return merge(_read_preset(recipe["preset"]), recipe) if "preset" in recipe else recipe
+
+
+def _build(base: Mapping[str, Any], layers: list[Mapping[str, Any]]) -> Config:
+    known = list(_paths(asdict(Config())))
+    for layer in layers:
+        for path in _paths(merge({}, layer)):
+            _check_known(path.replace("-", "_"), path, known)
+        base = merge(base, layer)
+    config: Config = convert(base, Config, "")
+    return config
+
+
+def _check_known(spelling: str, path: str, known: list[str]) -> None:
+    """Refuse a path with the nearest of all settings, which may lie in another section."""
+    dotted = f"{spelling}."
+    if not any(dotted.startswith(f"{one}.") or one.startswith(dotted) for one in known):
+        namesakes = [one for one in known if one.split(".")[-1] == spelling.split(".")[-1]]
+        section = [one for one in known if one.split(".")[0] == spelling.split(".")[0]]
+        raise unknown("setting", path, namesakes or section or known)
+
+
+def _paths(settings: Mapping[str, Any]) -> Iterator[str]:
+    for key, value in settings.items():
+        if isinstance(value, Mapping) and value:
+            yield from (f"{key}.{path}" for path in _paths(value))
+        else:
+            yield key

@@ -1,0 +1,33 @@
+# The variants that every preset knows. A recipe may add its own.
+variants:
+  original:
+    shares: {original: 1}
+  dr4sr:
+    shares: &regenerated {original: 2, mined: 1, generated: 1}
+  dr4sr+:
+    shares: *regenerated
+    personalizer: bilevel
+
+  # Controls
+  duplicated:
+    shares: {original: 2, duplicates: 1}
+  mined:
+    shares: {original: 2, mined: 1}
+  random:
+    shares: {original: 2, random: 1}
+  fixed-weights:
+    shares: *regenerated
+    personalizer: fixed
+
+  # The paper's ablations of DR4SR+
+  no-diversity:
+    shares: *regenerated
+    personalizer: bilevel
+    settings: {regenerator.memories: 1}
+  patterns-only:
+    shares: {mined: 1}
+    personalizer: bilevel
+  end-to-end:
+    shares: *regenerated
+    personalizer: end-to-end
+    settings: {personalizer.exempt: []}

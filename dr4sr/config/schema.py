@@ -1,0 +1,137 @@
+"""Every setting, by section. The presets override these defaults."""
+
+from dataclasses import dataclass, field
+from typing import Annotated, Any, Literal
+
+from dr4sr.config.bounds import Bounds, Count, NonNegative, Positive, Rate, Share
+from dr4sr.config.data import DataConfig
+from dr4sr.config.schedule import Schedule
+
+MAX_ALPHA = 10
+Length = Annotated[int, Bounds(2, 2048)]
+LossName = Literal["binary", "softmax", "sampled-softmax"]
+
+
+@dataclass(frozen=True)
+class MiningConfig:
+    # A pattern's first and last items lie within `alpha` consecutive positions.
+    alpha: Annotated[int, Bounds(2, MAX_ALPHA, "the cost of mining doubles with each step")] = 5
+    # A pattern is kept when at least `beta` sequences hold it.
+    beta: Count = 2
+
+
+@dataclass(frozen=True)
+class PairingConfig:
+    patterns_per_sequence: Count = 10
+    # The regenerator reads at most this many items of a history at a time.
+    max_length: Length = 50
+    long_histories: Literal["last", "windows"] = "windows"
+
+
+@dataclass(frozen=True)
+class RegeneratorConfig:
+    # K. With one memory there is no diversity promoter.
+    memories: Annotated[int, Bounds(1, 64)] = 5
+    width: Count = 64
+    layers: Count = 2
+    heads: Count = 2
+    hidden: Count = 256
+    dropout: Rate = 0.5
+    entropy_weight: NonNegative = 1.0
+    temperature_decay: Share = 0.995
+    min_temperature: Positive = 0.1
+
+
+@dataclass(frozen=True)
+class DecodingConfig:
+    # The chance that a step after the second may choose any item: 0 restricted, 1 generalized.
+    gamma: Share = 1.0
+    max_length: Length = 25
+
+
+@dataclass(frozen=True)
+class ModelConfig:
+    name: str = "sasrec"
+    width: Count = 64
+    max_length: Length = 50
+    # Train on a long history's last items alone, or on all of it in windows.
+    long_histories: Literal["last", "windows"] = "windows"
+    # The arguments of the model's constructor.
+    args: dict[str, Any] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class LossConfig:
+    name: LossName = "sampled-softmax"
+    # The negatives that a batch shares under `sampled-softmax`.
+    samples: Count = 1024
+
+
+@dataclass(frozen=True)
+class EmbeddingConfig:
+    """The SASRec whose item embeddings the regenerator starts from."""
+
+    args: dict[str, Any] = field(default_factory=dict)
+    loss: LossConfig = LossConfig()
+    training: Schedule = Schedule()
+
+
+@dataclass(frozen=True)
+class PersonalizerConfig:
+    temperature: Positive = 1.0
+    # Examples from these sources keep their full weight.
+    exempt: tuple[str, ...] = ()
+    warmup_rounds: Annotated[int, Bounds(0)] = 10
+    # Inner steps per outer step.
+    interval: Count = 30
+    # The sequences that each of an outer step's two losses is estimated from.
+    batch_size: Count = 256
+    # J and η of the Neumann series for the inverse Hessian.
+    neumann_terms: Annotated[int, Bounds(0)] = 3
+    neumann_step: Positive = 1e-3
+    learning_rate: Positive = 1e-3
+    momentum: Rate = 0.9
+    weight_decay: NonNegative = 1e-3
+    clip_norm: Positive = 10.0
+
+
+@dataclass(frozen=True)
+class Variant:
+    """A training set, and how it is weighted."""
+
+    # Each source's share: passes per epoch for sequences, or a part of the weight for targets.
+    shares: dict[str, NonNegative] = field(default_factory=dict)
+    personalizer: Literal["off", "bilevel", "fixed", "end-to-end"] = "off"
+    # Settings that differ for this variant, as in `--set`.
+    settings: dict[str, Any] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class RunConfig:
+    variants: tuple[str, ...] = ("original", "dr4sr", "dr4sr+")
+    # The variant that the others are judged against.
+    reference: str = "original"
+
+
+@dataclass(frozen=True)
+class Config:
+    preset: str = "default"
+    seed: Annotated[int, Bounds(0, 2**31)] = 0
+    seeds: Annotated[int, Bounds(1, 1000)] = 1
+    device: str = "auto"
+    jobs: Annotated[int, Bounds(1, 256)] = 1
+    data: DataConfig = DataConfig()
+    mining: MiningConfig = MiningConfig()
+    pairing: PairingConfig = PairingConfig()
+    embedding: EmbeddingConfig = field(default_factory=EmbeddingConfig)
+    regenerator: RegeneratorConfig = RegeneratorConfig()
+    pretraining: Schedule = Schedule()
+    decoding: DecodingConfig = DecodingConfig()
+    model: ModelConfig = field(default_factory=ModelConfig)
+    loss: LossConfig = LossConfig()
+    training: Schedule = Schedule()
+    personalizer: PersonalizerConfig = PersonalizerConfig()
+    # The arguments of each source's constructor.
+    sources: dict[str, dict[str, Any]] = field(default_factory=dict)
+    variants: dict[str, Variant] = field(default_factory=dict)
+    run: RunConfig = RunConfig()

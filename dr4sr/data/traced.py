@@ -1,0 +1,58 @@
+"""Sequences that remember where they came from, and their form on disk."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import pyarrow as pa
+
+from dr4sr.data.sequences import Ints, Sequences
+
+NONE = -1
+
+
+def to_arrow(sequences: Sequences) -> pa.Array:
+    return pa.LargeListArray.from_arrays(sequences.offsets, sequences.items)
+
+
+def from_arrow(column: pa.ChunkedArray) -> Sequences:
+    lists = column.combine_chunks()
+    return Sequences.from_lengths(np.array(lists.flatten()), np.array(lists.value_lengths()))
+
+
+@dataclass(frozen=True, eq=False)
+class Traced:
+    """Each sequence with its user and the regenerator's memory that wrote it, or `NONE`."""
+
+    sequences: Sequences
+    users: Ints
+    memories: Ints
+
+    @classmethod
+    def of(cls, sequences: Sequences, users: Ints | None = None) -> Traced:
+        nothing = np.full(len(sequences), NONE)
+        return cls(sequences, nothing if users is None else users, nothing)
+
+    @classmethod
+    def concatenate(cls, parts: Sequence[Traced]) -> Traced:
+        return cls(
+            Sequences.concatenate(part.sequences for part in parts),
+            np.concatenate([part.users for part in parts]),
+            np.concatenate([part.memories for part in parts]),
+        )
+
+    @classmethod
+    def from_table(cls, table: pa.Table) -> Traced:
+        return cls(from_arrow(table["items"]), np.array(table["user"]), np.array(table["memory"]))
+
+    def __len__(self) -> int:
+        return len(self.sequences)
+
+    def take(self, indices: Ints) -> Traced:
+        return Traced(self.sequences.take(indices), self.users[indices], self.memories[indices])
+
+    def table(self) -> pa.Table:
+        items = to_arrow(self.sequences)
+        return pa.table({"items": items, "user": self.users, "memory": self.memories})

@@ -1,0 +1,1 @@
+"""Losses. Each gives one value per example; the trainer weights and reduces them."""

@@ -1,0 +1,1 @@
+"""The stages, the comparison of variants, and the tables."""

@@ -1,0 +1,33 @@
+"""What `train` and `run` do once the log is read."""
+
+from typing import Any
+
+from dr4sr.pipeline.comparison import choose, compare, mean_metrics
+from dr4sr.pipeline.context import Context
+from dr4sr.pipeline.record import write_record, write_regenerated
+from dr4sr.pipeline.regeneration import regenerate_stage
+from dr4sr.pipeline.variants import train_variants
+
+
+def train_one(context: Context, variant: str) -> dict[str, Any]:
+    trained = train_variants(context, [variant])
+    write_record(context, trained, chosen=variant)
+    return {"variant": variant, **mean_metrics(trained[variant]), "run": str(context.store.run)}
+
+
+def run_all(context: Context) -> dict[str, Any]:
+    config = context.config
+    names = list(dict.fromkeys(name.lower() for name in ("original", *config.run.variants)))
+    reference = config.run.reference.lower()
+    trained = train_variants(context, names if reference in names else [*names, reference])
+    result: dict[str, Any] = {
+        "variants": {name: mean_metrics(seeds) for name, seeds in trained.items()},
+        "comparisons": compare(trained, reference, "test"),
+        "chosen": choose(trained, "original"),
+        "seeds": config.seeds,
+    }
+    write_record(context, trained, **result)
+    if any("generated" in config.variants[name].shares for name in trained):
+        result["regeneration"] = regenerate_stage(context).summary
+        result["regenerated"] = str(write_regenerated(context)[0])
+    return result | {"run": str(context.store.run)}

@@ -1,0 +1,54 @@
+"""Training named variants over seeds, one after another or side by side."""
+
+import multiprocessing
+from collections.abc import Sequence
+from concurrent.futures import ProcessPoolExecutor
+
+import torch
+
+from dr4sr.artifacts.store import Artifact
+from dr4sr.config.load import for_variant
+from dr4sr.errors import UserError
+from dr4sr.models.registry import build_model
+from dr4sr.pipeline.context import Context
+from dr4sr.pipeline.regeneration import StagedMaterial
+from dr4sr.pipeline.target import train_stage
+from dr4sr.ranks import world_size
+from dr4sr.regeneration.mixture import source_arguments
+
+Trained = dict[str, dict[int, Artifact]]
+
+
+def check_variants(context: Context, names: Sequence[str]) -> None:
+    """Refuse a bad setting now, and not after the stages that come before its use."""
+    for name in names:
+        config, variant = for_variant(context.config, name)
+        build_model(config.model, len(context.dataset.items)).to(context.device)
+        for source in (*variant.shares, *config.sources):
+            source_arguments(source, config.sources)
+
+
+def train_variant(context: Context, name: str) -> Artifact:
+    config, variant = for_variant(context.config, name)
+    material = StagedMaterial(context.using(config))
+    return train_stage(material, variant, f"{config.model.name} on {name}")
+
+
+def train_variants(context: Context, names: Sequence[str]) -> Trained:
+    config = context.config
+    check_variants(context, names)
+    seeds = range(config.seed, config.seed + config.seeds)
+    cells = [(name, seed) for name in names for seed in seeds]
+    arguments = [context.seeded(seed) for _, seed in cells], [name for name, _ in cells]
+    jobs = min(config.jobs, len(cells))
+    if jobs == 1:
+        artifacts = list(map(train_variant, *arguments))
+    elif world_size() > 1:
+        raise UserError("Use either --jobs or torchrun, not both.")
+    else:
+        threads = max(torch.get_num_threads() // jobs, 1)
+        spawn = multiprocessing.get_context("spawn")
+        with ProcessPoolExecutor(jobs, spawn, torch.set_num_threads, (threads,)) as pool:
+            artifacts = list(pool.map(train_variant, *arguments))
+    by_cell = dict(zip(cells, artifacts, strict=True))
+    return {name: {seed: by_cell[name, seed] for seed in seeds} for name in names}

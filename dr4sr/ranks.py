@@ -1,0 +1,52 @@
+"""Sharing work among the processes that `torchrun` starts. With one process, all are no-ops."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING, Any, TypeVar
+
+if TYPE_CHECKING:
+    from torch import Tensor
+
+Job = TypeVar("Job")
+Result = TypeVar("Result")
+
+
+def world_size() -> int:
+    return int(os.environ["WORLD_SIZE"]) if "TORCHELASTIC_RUN_ID" in os.environ else 1
+
+
+def rank() -> int:
+    return int(os.environ["RANK"]) if world_size() > 1 else 0
+
+
+def _group() -> Any:
+    import torch.distributed as dist
+
+    if not dist.is_initialized():
+        dist.init_process_group()
+    return dist
+
+
+def gather(value: Result) -> list[Result]:
+    """Every rank's value. It also makes the ranks wait for each other."""
+    values = [value] * world_size()
+    if world_size() > 1:
+        _group().all_gather_object(values, value)
+    return values
+
+
+def shared_map(work: Callable[[Job], Result], jobs: Sequence[Job]) -> list[Result]:
+    """Each rank does some of the jobs, and all get every result, in order."""
+    size = world_size()
+    results = gather([work(job) for job in jobs[rank() :: size]])
+    return [results[index % size][index // size] for index in range(len(jobs))]
+
+
+def average(tensors: Sequence[Tensor]) -> None:
+    """Replace each tensor by its mean over the ranks."""
+    if world_size() > 1:
+        for tensor in tensors:
+            _group().all_reduce(tensor)
+            tensor /= world_size()

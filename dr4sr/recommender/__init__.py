@@ -1,0 +1,1 @@
+"""Stored runs, and the recommender that serves their models."""

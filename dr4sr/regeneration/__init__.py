@@ -1,0 +1,1 @@
+"""Mining, the regenerator, decoding, and the mixture of sources that a model trains on."""

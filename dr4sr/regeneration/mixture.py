@@ -1,0 +1,111 @@
+"""A training set as a mixture of named sources, each with a share."""
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from dr4sr.config.schedule import Schedule
+from dr4sr.config.typed import arguments_for
+from dr4sr.data.batch import Batch, LazyBatches
+from dr4sr.data.examples import Examples
+from dr4sr.data.sequences import Ints
+from dr4sr.data.traced import Traced
+from dr4sr.data.windows import chunk_bounds
+from dr4sr.errors import UserError, unknown
+from dr4sr.regeneration.source import Material, SequenceSource, TargetSource
+from dr4sr.regeneration.sources import SOURCES
+
+
+def source_arguments(name: str, settings: Mapping[str, Mapping[str, Any]]) -> dict[str, Any]:
+    if name not in SOURCES:
+        raise unknown("source", name, SOURCES)
+    return arguments_for(SOURCES[name], settings.get(name, {}), f"sources.{name}", ("material",))
+
+
+class Mixture:
+    def __init__(
+        self,
+        shares: Mapping[str, float],
+        settings: Mapping[str, Mapping[str, Any]],
+        material: Material,
+        schedule: Schedule,
+        max_length: int,
+    ) -> None:
+        self.shares = {name: share for name, share in sorted(shares.items()) if share > 0}
+        self.names = list(self.shares)
+        self.arguments = {name: source_arguments(name, settings) for name in self.names}
+        self.schedule, self.max_length = schedule, max_length
+        self._sequence_sources: list[tuple[int, float, SequenceSource]] = []
+        self._target_sources: list[tuple[int, float, TargetSource]] = []
+        for number, (name, share) in enumerate(self.shares.items()):
+            source = SOURCES[name](material=material, **self.arguments[name])  # type: ignore[call-arg]
+            if isinstance(source, SequenceSource):
+                self._sequence_sources.append((number, share, source))
+            else:
+                self._target_sources.append((number, share, source))
+        self._real_share = 1 - sum(share for _, share, _ in self._target_sources)
+        if self._real_share < -1e-9:
+            raise UserError("The shares of the sources of targets add up to more than 1.")
+        if not self._sequence_sources:
+            raise UserError("A variant needs a source of sequences, such as `original: 1`.")
+        self._epoch: tuple[Traced, Ints] | None = None
+
+    def draw(self, rng: np.random.Generator) -> tuple[Traced, Ints]:
+        """One epoch's sequences, and the number of each one's source in `names`."""
+        parts, numbers = [], []
+        for number, share, source in self._sequence_sources:
+            for done in range(math.ceil(share)):
+                part = source.draw(rng)
+                if share - done < 1:
+                    count = math.ceil((share - done) * len(part))
+                    part = part.take(rng.permutation(len(part))[:count])
+                parts.append(replace(part, sequences=part.sequences.tail(self.max_length + 1)))
+                numbers.append(np.full(len(part), number))
+        pool = Traced.concatenate(parts)
+        usable = np.flatnonzero(pool.sequences.lengths >= 2)
+        if not len(usable):
+            raise UserError(f"The sources {', '.join(self.names)} give no sequence to train on.")
+        return pool.take(usable), np.concatenate(numbers)[usable]
+
+    def examples(self, part: Traced, numbers: Ints, rng: np.random.Generator) -> Examples:
+        """The real next items of some sequences, and the targets drawn for their prefixes."""
+        real = Examples.next_items(part.sequences, numbers)
+        if not self._target_sources:
+            return real
+        found = [replace(real, weights=real.weights * np.float32(self._real_share))]
+        for number, share, source in self._target_sources:
+            drawn = source.targets(part, rng)
+            sources = np.full(len(drawn), number)
+            found.append(replace(drawn, weights=drawn.weights * np.float32(share), sources=sources))
+        examples = Examples.concatenate(found)
+        readable = part.sequences.positions[examples.rows] < self.max_length
+        return examples.take(readable & (examples.weights > 0))
+
+    def batches(self, rng: np.random.Generator) -> Sequence[Batch]:
+        self._epoch = pool, numbers = self.draw(rng)
+        order, seed = rng.permutation(len(pool)), int(rng.integers(1 << 62))
+        if self.schedule.batch_events:
+            bounds = chunk_bounds(pool.sequences.lengths[order], self.schedule.batch_events)
+        else:
+            bounds = chunk_bounds(np.ones_like(order), self.schedule.batch_size)
+
+        def build(index: int) -> Batch:
+            members = order[bounds[index] : bounds[index + 1]]
+            return self._batch(pool, numbers, members, np.random.default_rng([seed, index]))
+
+        return LazyBatches(len(bounds) - 1, build)
+
+    def sample(self, count: int, rng: np.random.Generator) -> Batch:
+        """`count` random sequences of the current epoch."""
+        if self._epoch is None:
+            self._epoch = self.draw(np.random.default_rng(0))
+        pool, numbers = self._epoch
+        return self._batch(pool, numbers, rng.integers(len(pool), size=count), rng)
+
+    def _batch(self, pool: Traced, numbers: Ints, members: Ints, rng: np.random.Generator) -> Batch:
+        part = pool.take(members)
+        examples = self.examples(part, numbers[members], rng)
+        return Batch.for_training(part.sequences, part.users, examples)

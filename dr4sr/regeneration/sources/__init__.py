@@ -1,0 +1,13 @@
+"""The sources of training data. A new one is a class and a line in `SOURCES`."""
+
+from dr4sr.regeneration.source import SequenceSource, TargetSource
+from dr4sr.regeneration.sources.controls import Duplicates, RandomSubsequences
+from dr4sr.regeneration.sources.stored import Generated, Mined, Original
+
+SOURCES: dict[str, type[SequenceSource] | type[TargetSource]] = {
+    "original": Original,
+    "mined": Mined,
+    "generated": Generated,
+    "duplicates": Duplicates,
+    "random": RandomSubsequences,
+}

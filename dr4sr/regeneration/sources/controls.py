@@ -1,0 +1,39 @@
+"""Stand-ins for the mined and generated sequences: as many, but with nothing learned in them."""
+
+import numpy as np
+
+from dr4sr.data.sequences import Ints, Sequences
+from dr4sr.data.traced import Traced
+from dr4sr.regeneration.source import Material
+from dr4sr.regeneration.sources.stored import Fixed
+
+
+def _replaced_lengths(material: Material) -> Ints:
+    return np.concatenate([material.patterns().lengths, material.generated().sequences.lengths])
+
+
+class Duplicates(Fixed):
+    """More copies of the originals."""
+
+    def __init__(self, material: Material) -> None:
+        originals = material.originals()
+        order = np.random.default_rng(material.seed).permutation(len(originals))
+        self.sequences = originals.take(np.resize(order, len(_replaced_lengths(material))))
+
+
+class RandomSubsequences(Fixed):
+    """Random subsequences of the originals, of the same lengths."""
+
+    def __init__(self, material: Material) -> None:
+        rng, originals = np.random.default_rng(material.seed), material.originals()
+        by_length = np.argsort(originals.sequences.lengths, kind="stable")
+        available = originals.sequences.lengths[by_length]
+        lengths = np.minimum(_replaced_lengths(material), available[-1])
+        long_enough = rng.integers(np.searchsorted(available, lengths), len(available))
+        parents = originals.take(by_length[long_enough])
+        whole = parents.sequences
+        shuffled = np.argsort(whole.owners + rng.random(len(whole.items)))
+        rows = np.sort(shuffled[whole.positions < lengths[whole.owners]])
+        self.sequences = Traced.of(
+            Sequences.from_lengths(whole.items[rows], lengths), parents.users
+        )

@@ -1,0 +1,57 @@
+"""The optimisers of a task, and their state as plain tensors."""
+
+from collections.abc import Mapping
+
+import torch
+from torch import Tensor, nn
+from torch.optim import Optimizer
+
+from dr4sr.config.schedule import Schedule
+from dr4sr.ranks import world_size
+
+_LAZY_FROM_ROWS = 50_000
+
+
+def choose_updates(embedding: nn.Embedding, schedule: Schedule) -> None:
+    """Update a large table lazily. DDP reduces dense gradients alone."""
+    large = embedding.num_embeddings >= _LAZY_FROM_ROWS and world_size() == 1
+    embedding.sparse = large if schedule.embedding_updates == "auto" else False
+    embedding.sparse |= schedule.embedding_updates == "lazy"
+
+
+def build_optimizers(task: nn.Module, schedule: Schedule, weight_decay: float) -> list[Optimizer]:
+    """Sparse embeddings get lazy updates, whose cost does not grow with the catalogue."""
+    sparse = [m.weight for m in task.modules() if isinstance(m, nn.Embedding) and m.sparse]
+    dense = [p for p in task.parameters() if p.requires_grad and not any(p is s for s in sparse)]
+    rate, betas = schedule.learning_rate, (0.9, schedule.beta2)
+    optimizers: list[Optimizer] = []
+    if schedule.optimizer == "adagrad":
+        groups = [{"params": dense, "weight_decay": weight_decay}, {"params": sparse}]
+        return [torch.optim.Adagrad(groups, rate)]
+    if dense:
+        optimizers.append(
+            torch.optim.Adam(dense, rate, betas, weight_decay=weight_decay, fused=True)
+        )
+    if sparse:
+        optimizers.append(torch.optim.SparseAdam(sparse, rate, betas))
+    return optimizers
+
+
+def optimizer_tensors(optimizers: list[Optimizer]) -> dict[str, Tensor]:
+    return {
+        f"{number}.{parameter}.{name}": torch.as_tensor(value)
+        for number, optimizer in enumerate(optimizers)
+        for parameter, state in optimizer.state_dict()["state"].items()
+        for name, value in state.items()
+    }
+
+
+def restore_optimizers(optimizers: list[Optimizer], tensors: Mapping[str, Tensor]) -> None:
+    states = [optimizer.state_dict() for optimizer in optimizers]
+    for key, value in tensors.items():
+        number, parameter, name = key.split(".")
+        # SparseAdam counts its steps in a Python integer.
+        restored = value if value.is_floating_point() else int(value)
+        states[int(number)]["state"].setdefault(int(parameter), {})[name] = restored
+    for optimizer, state in zip(optimizers, states, strict=True):
+        optimizer.load_state_dict(state)

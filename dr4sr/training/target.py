@@ -1,0 +1,120 @@
+"""Training a target model on a training set, plain or under the personalizer."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from typing import Protocol
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+from torch.nn.attention import SDPBackend, sdpa_kernel
+
+from dr4sr.config.schema import PersonalizerConfig
+from dr4sr.data.batch import Batch
+from dr4sr.data.dataset import Dataset
+from dr4sr.evaluation.metrics import summarise
+from dr4sr.evaluation.ranking import rank_targets
+from dr4sr.losses.loss import Loss
+from dr4sr.models.model import Model
+from dr4sr.ranks import average
+from dr4sr.training.bilevel import hypergradient
+from dr4sr.training.personalizer import Personalizer
+from dr4sr.training.task import Task
+
+
+class TrainingSet(Protocol):
+    @property
+    def names(self) -> list[str]:
+        """The source that each number in `Examples.sources` stands for."""
+
+    def batches(self, rng: np.random.Generator) -> Sequence[Batch]: ...
+
+    def sample(self, count: int, rng: np.random.Generator) -> Batch: ...
+
+
+class TargetTask(Task[Batch]):
+    def __init__(self, model: Model, loss: Loss, data: TrainingSet, dataset: Dataset) -> None:
+        super().__init__()
+        self.model, self.criterion, self.data, self.dataset = model, loss, data, dataset
+        self.weight_decay = model.encoder.weight_decay
+
+    def batches(self, rng: np.random.Generator) -> Sequence[Batch]:
+        return self.data.batches(rng)
+
+    def loss(self, batch: Batch, weighted: bool = True) -> Tensor:
+        table = self.model.table()
+        queries = self.model.queries(batch, table)
+        losses = self.criterion(queries, batch, table, self.model.similarity)
+        weights = batch.tensor(batch.examples.weights / batch.examples.weights.sum())
+        if weighted:
+            weights = weights * self.personal_weights(queries, batch)
+        return (weights * losses).sum() + self.model.penalty(batch, table)
+
+    def personal_weights(self, queries: Tensor, batch: Batch) -> Tensor | float:
+        return 1.0
+
+    def validate(self) -> float:
+        ranks = rank_targets(self.model, self.dataset.validation, self.dataset.mask_history)
+        return summarise(ranks)["ndcg@20"]
+
+
+class PersonalizedTask(TargetTask):
+    """DR4SR+. The personalizer is trained at the outer level, never, or on the inner loss."""
+
+    def __init__(
+        self,
+        plain: TargetTask,
+        original: TrainingSet,
+        config: PersonalizerConfig,
+        mode: str,
+    ) -> None:
+        super().__init__(plain.model, plain.criterion, plain.data, plain.dataset)
+        self.original, self.config, self.mode = original, config, mode
+        self.personalizer = Personalizer(plain.model.width, config)
+        self.personalizer.requires_grad_(mode == "end-to-end")
+        self._exempt = np.isin(plain.data.names, config.exempt)
+
+    @property
+    def _warm(self) -> bool:
+        return self.mode == "end-to-end" or self.round >= self.config.warmup_rounds
+
+    def personal_weights(self, queries: Tensor, batch: Batch) -> Tensor | float:
+        if not self._warm:
+            return 1.0
+        # Detached, or the model would lower its loss by steering its own weights to zero.
+        states = queries.detach()[:, : self.model.width].float()
+        weights = self.personalizer(states.index_select(0, batch.tensor(batch.examples.rows)))
+        return weights.masked_fill(batch.tensor(self._exempt[batch.examples.sources]), 1.0)
+
+    def after_step(self, batch: Batch) -> None:
+        if self.mode != "bilevel" or not self._warm or self.step % self.config.interval:
+            return
+        rng = np.random.default_rng(int(torch.randint(1 << 62, ())))
+        size, device = self.config.batch_size, self.model.device
+        with self._twice_differentiable():
+            gradients = hypergradient(
+                self.loss(self.original.sample(size, rng).to(device), weighted=False),
+                self.loss(self.data.sample(size, rng).to(device)),
+                [parameter for parameter in self.model.parameters() if parameter.requires_grad],
+                list(self.personalizer.parameters()),
+                self.config.neumann_terms,
+                self.config.neumann_step,
+            )
+        # DDP does not see gradients from `torch.autograd.grad`.
+        average(gradients)
+        self.personalizer.descend(gradients)
+
+    @contextmanager
+    def _twice_differentiable(self) -> Iterator[None]:
+        """Fused attention, cuDNN's recurrences and sparse gradients have no second derivative."""
+        sparse = [m for m in self.model.modules() if isinstance(m, nn.Embedding) and m.sparse]
+        self.personalizer.requires_grad_(True)
+        for embedding in sparse:
+            embedding.sparse = False
+        try:
+            with sdpa_kernel(SDPBackend.MATH), torch.backends.cudnn.flags(enabled=False):
+                yield
+        finally:
+            self.personalizer.requires_grad_(False)
+            for embedding in sparse:
+                embedding.sparse = True
