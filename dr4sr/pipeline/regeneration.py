@@ -39,7 +39,7 @@ class TooFewPatterns(UserError):
 
 
 def embedding_stage(context: Context) -> Artifact:
-    """A SASRec on the original data. Where the settings agree, it is also the `original` variant."""
+    """A SASRec on the original data. With equal settings, it is also the `original` variant."""
     config, pairing = context.config, context.config.pairing
     model = ModelConfig(
         name="sasrec",

@@ -44,7 +44,7 @@ def decode(
 
 
 def distinct_outputs(outputs: Sequences, users: Ints, memories: int) -> Traced:
-    """The distinct outputs of two or more items, each with the first user and memory to write it."""
+    """The distinct outputs of two or more items, with the first user and memory of each."""
     kept = outputs.first_copies()
     kept = kept[outputs.lengths[kept] >= 2]
     return Traced(outputs.take(kept), users[kept // memories], kept % memories)

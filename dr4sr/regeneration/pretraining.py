@@ -17,7 +17,7 @@ from dr4sr.training.task import Task
 
 
 class PretrainingTask(Task[Ints]):
-    """A batch is the indices of some pairs. A source's pairs stay together and share its encoding."""
+    """A batch is the indices of some pairs. Those of one source share its encoding."""
 
     def __init__(
         self,

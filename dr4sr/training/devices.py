@@ -16,7 +16,7 @@ def choose_device(name: str) -> torch.device:
         raise UserError(f"The device must be auto, cpu, cuda or cuda:N, not {name!r}.")
     if kind == "cpu" or (kind == "auto" and not torch.cuda.is_available()):
         return torch.device("cpu")
-    index = int(number or os.environ.get("LOCAL_RANK", 0))
+    index = int(number or os.environ.get("LOCAL_RANK", "0"))
     if index >= torch.cuda.device_count():
         raise UserError(f"There is no CUDA device {index} on this machine. Use --device cpu.")
     return torch.device("cuda", index)

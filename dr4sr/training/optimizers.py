@@ -26,8 +26,7 @@ def build_optimizers(task: nn.Module, schedule: Schedule, weight_decay: float) -
     rate, betas = schedule.learning_rate, (0.9, schedule.beta2)
     optimizers: list[Optimizer] = []
     if schedule.optimizer == "adagrad":
-        groups = [{"params": dense, "weight_decay": weight_decay}, {"params": sparse}]
-        return [torch.optim.Adagrad(groups, rate)]
+        return [torch.optim.Adagrad([*dense, *sparse], rate, weight_decay=weight_decay)]
     if dense:
         optimizers.append(
             torch.optim.Adam(dense, rate, betas, weight_decay=weight_decay, fused=True)

@@ -40,4 +40,4 @@ class Personalizer(nn.Module):
         self.velocity.mul_(config.momentum).add_(gradient)
         changes = self.velocity.split([parameter.numel() for parameter in parameters])
         for parameter, change in zip(parameters, changes, strict=True):
-            parameter -= config.learning_rate * change.view_as(parameter)
+            parameter.sub_(change.view_as(parameter), alpha=config.learning_rate)
