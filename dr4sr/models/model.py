@@ -1,5 +1,6 @@
 """A target model: item embeddings, an encoder and a similarity."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -9,6 +10,7 @@ from torch import Tensor, nn
 
 from dr4sr.data.batch import Batch
 from dr4sr.data.sequences import Ints, Sequences
+from dr4sr.data.traced import Traced
 from dr4sr.models.encoder import Encoder
 from dr4sr.models.similarity import Similarity
 from dr4sr.nn.blocks import initialise
@@ -46,6 +48,12 @@ class Model(nn.Module):
     @property
     def device(self) -> torch.device:
         return self.items.weight.device
+
+    def observe(self, draw: Callable[[], Traced]) -> None:
+        """Called before training. `draw` gives an epoch of the variant's sequences.
+
+        It is not called on loading, so what scoring needs from it belongs in the `state_dict`.
+        """
 
     def table(self) -> ItemTable:
         return ItemTable(self.items.weight, self.items.sparse)

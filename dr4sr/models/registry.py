@@ -1,10 +1,11 @@
 """From a model's name and settings to the model."""
 
 import inspect
-from typing import Any
+from typing import Any, TypeVar
 
 from dr4sr.config.schema import ModelConfig
 from dr4sr.config.typed import arguments_for
+from dr4sr.data.sequences import Sequences
 from dr4sr.errors import unknown
 from dr4sr.models.encoder import Encoder
 from dr4sr.models.gru4rec import GRU4Rec
@@ -12,26 +13,47 @@ from dr4sr.models.model import Model
 from dr4sr.models.sasrec import SASRec
 from dr4sr.models.similarity import Dot
 
+T = TypeVar("T")
+
 ENCODERS: dict[str, type[Encoder]] = {"sasrec": SASRec, "gru4rec": GRU4Rec}
-_SUPPLIED = ("width", "max_length")
+# Models that are more than an encoder: they change the item table, the similarity or the loss.
+MODELS: dict[str, type[Model]] = {}
+# These live in `dr4sr.baselines`, and are named here for the message on an unknown name.
+BASELINE_NAMES = ("inf-ae", "melt", "popularity", "rules")
+# A constructor that names one of these is given it. Its other arguments are its settings.
+_SHAPE = ("width", "max_length")
+_DATA = ("item_count", "user_count", "histories")
+_NO_HISTORIES = Sequences.from_lists([])
 
 
 def find_encoder(name: str) -> type[Encoder]:
     if name.lower() not in ENCODERS:
-        raise unknown("model", name, ENCODERS)
+        raise unknown("model", name, [*ENCODERS, *MODELS, *BASELINE_NAMES])
     return ENCODERS[name.lower()]
 
 
-def model_arguments(config: ModelConfig) -> dict[str, Any]:
-    """All arguments of the model's constructor, checked, with the defaults filled in."""
-    encoder = find_encoder(config.name)
-    signature = inspect.signature(encoder)
-    supplied = {name: getattr(config, name) for name in _SUPPLIED if name in signature.parameters}
-    bound = signature.bind(
-        **supplied, **arguments_for(encoder, config.args, "model.args", _SUPPLIED)
-    )
+def find_network(name: str) -> type[Encoder] | type[Model]:
+    return MODELS.get(name.lower()) or find_encoder(name)
+
+
+def constructor_arguments(kind: type, config: ModelConfig) -> dict[str, Any]:
+    """The arguments that do not come from the data, checked, with the defaults filled in."""
+    signature = inspect.signature(kind)
+    shape = {name: getattr(config, name) for name in _SHAPE if name in signature.parameters}
+    settings = arguments_for(kind, config.args, "model.args", _SHAPE + _DATA)
+    bound = signature.bind_partial(**shape, **settings)
     bound.apply_defaults()
     return dict(bound.arguments)
+
+
+def construct(kind: type[T], config: ModelConfig, item_count: int, histories: Sequences) -> T:
+    data = {"item_count": item_count, "user_count": len(histories), "histories": histories}
+    named = {name: data[name] for name in _DATA if name in inspect.signature(kind).parameters}
+    return kind(**constructor_arguments(kind, config) | named)
+
+
+def model_arguments(config: ModelConfig) -> dict[str, Any]:
+    return constructor_arguments(find_network(config.name), config)
 
 
 def model_identity(config: ModelConfig) -> dict[str, Any]:
@@ -40,6 +62,12 @@ def model_identity(config: ModelConfig) -> dict[str, Any]:
     return {"name": config.name.lower(), **shape, **model_arguments(config)}
 
 
-def build_model(config: ModelConfig, item_count: int) -> Model:
-    encoder = find_encoder(config.name)(**model_arguments(config))
-    return Model(item_count, config.width, config.max_length, encoder, Dot())
+def build_model(
+    config: ModelConfig, item_count: int, histories: Sequences = _NO_HISTORIES
+) -> Model:
+    """`histories` is `Dataset.train`: one training sequence per user, and nothing held out."""
+    kind: type[Encoder | Model] = find_network(config.name)
+    built = construct(kind, config, item_count, histories)
+    if isinstance(built, Model):
+        return built
+    return Model(item_count, config.width, config.max_length, built, Dot())

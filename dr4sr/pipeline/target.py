@@ -40,7 +40,8 @@ def score_splits(scorer: Scorer, dataset: Dataset, folder: Path) -> dict[str, An
 def build_task(material: OriginalMaterial, variant: Variant, mixture: Mixture) -> TargetTask:
     dataset, config = material.context.dataset, material.context.config
     torch.manual_seed(config.seed)
-    model = build_model(config.model, len(dataset.items))
+    model = build_model(config.model, len(dataset.items), dataset.train)
+    model.observe(lambda: mixture.draw(np.random.default_rng(config.seed))[0])
     choose_updates(model.items, config.training)
     task = TargetTask(model, build_loss(config.loss, dataset.mask_history), mixture, dataset)
     if variant.personalizer == "off":

@@ -23,7 +23,8 @@ def check_variants(context: Context, names: Sequence[str]) -> None:
     """Refuse a bad setting now, and not after the stages that come before its use."""
     for name in names:
         config, variant = for_variant(context.config, name)
-        build_model(config.model, len(context.dataset.items)).to(context.device)
+        dataset = context.dataset
+        build_model(config.model, len(dataset.items), dataset.train).to(context.device)
         for source in (*variant.shares, *config.sources):
             source_arguments(source, config.sources)
 

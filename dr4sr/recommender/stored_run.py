@@ -2,18 +2,22 @@
 
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from dr4sr.artifacts.files import read_json, read_table
 from dr4sr.artifacts.store import Artifact, Store
+from dr4sr.config.load import for_variant
 from dr4sr.config.schema import Config
 from dr4sr.config.typed import convert
 from dr4sr.data.dataset import Dataset
 from dr4sr.data.sequences import Ints
 from dr4sr.data.stored import open_dataset
 from dr4sr.errors import UserError, unknown
+
+if TYPE_CHECKING:
+    from dr4sr.evaluation.scorer import Scorer
 
 RECORD = "run.json"
 
@@ -57,3 +61,14 @@ class StoredRun:
             raise unknown("variant of this run:", name, self.record["trained"])
         keys = self.record["trained"][name]
         return {int(seed): self.store.open(key) for seed, key in keys.items()}
+
+    def scorer(self, variant: str | None = None, seed: int | None = None) -> "Scorer":
+        """A trained network or baseline: by default, the chosen variant's at its first seed."""
+        from dr4sr.recommender.weights import load_scorer
+
+        stages = self.trained(variant)
+        seed = min(stages) if seed is None else seed
+        if seed not in stages:
+            raise UserError(f"This run has no seed {seed}. It has {', '.join(map(str, stages))}.")
+        config, _ = for_variant(self.config, variant or self.chosen)
+        return load_scorer(stages[seed], config, self.dataset)
