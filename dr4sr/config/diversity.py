@@ -1,0 +1,97 @@
+"""Settings for diverse lists: re-ranking, the learned kernels and the simulator."""
+
+from dataclasses import dataclass
+from typing import Annotated, Literal
+
+from dr4sr.config.bounds import Bounds, Count, NonNegative, Positive, Rate, Share
+
+Several = Annotated[int, Bounds(2)]
+
+
+@dataclass(frozen=True)
+class RerankConfig:
+    # 0 is plain sorting, and 1 is diversity alone.
+    strength: Share = 0.3
+    # How many of the best-scored items a list is chosen from.
+    candidates: Count = 100
+    # What makes two items alike. `auto` is `both` where there are categories.
+    features: Literal["auto", "embeddings", "categories", "both"] = "auto"
+    # Items need differ only within this many neighbouring places. Unset means the whole list.
+    window: Count | None = None
+    # The kernel of `dpp-rbf`. An alpha above 1 costs an eigendecomposition per user.
+    alpha: NonNegative = 1.0
+    sigma: Annotated[float, Bounds(0.01)] = 1.0
+
+
+@dataclass(frozen=True)
+class DeepKernelConfig:
+    hidden: Count = 64
+    width: Count = 32
+    # How many of a user's best candidates count as shown.
+    shown: Several = 40
+    batch_size: Count = 128
+
+
+@dataclass(frozen=True)
+class DppNetConfig:
+    hidden: Count = 32
+    heads: Count = 4
+    # The longest list that it is trained to draw.
+    length: Several = 20
+    # How many users' candidates it is trained on.
+    lists: Count = 512
+    batch_size: Count = 16
+
+
+@dataclass(frozen=True)
+class DiversityKernelConfig:
+    width: Count = 64
+    set_size: Several = 5
+    use_categories: bool = True
+    batch_size: Count = 1024
+
+
+@dataclass(frozen=True)
+class SetLossConfig:
+    # The slots of one set. Only CDSL has previous items.
+    previous: Count = 5
+    targets: Count = 3
+    negatives: Count = 3
+
+
+@dataclass(frozen=True)
+class D2rlConfig:
+    hidden: Count = 64
+    # Each episode plays all rounds with a fresh draw of users, and learns after each round.
+    episodes: Annotated[int, Bounds(0)] = 40
+    users_per_episode: Count = 128
+    updates_per_round: Count = 2
+    batch_size: Count = 128
+    actor_learning_rate: Positive = 1e-3
+    critic_learning_rate: Positive = 1e-3
+    discount: Rate = 0.5
+    # How far the target networks move at each update.
+    target_rate: Share = 0.02
+    # The length of the noise that is added to a unit action in training.
+    noise: NonNegative = 0.5
+
+
+@dataclass(frozen=True)
+class SimulateConfig:
+    rounds: Count = 10
+    slate: Several = 5
+    # The simulated catalogue: this many of the most popular items.
+    items: Several = 1000
+    # The most users to score on. They are at most half of all, and D2RL trains on the others.
+    users: Count = 500
+    # The most liked items that an agent is told of at the start, and that D2RL's state holds.
+    recent: Count = 10
+    # The share of the catalogue that a user would at first more likely accept than refuse.
+    liked_share: Annotated[float, Bounds(0.001, 0.5)] = 0.05
+    # The dial and the candidates with which D2RL and C2UCB both pick slates.
+    strength: Share = 0.3
+    candidates: Count = 100
+    # C2UCB's weight on its uncertainty, and its ridge penalty.
+    exploration: NonNegative = 0.1
+    ridge: Positive = 3.0
+    d2rl: D2rlConfig = D2rlConfig()

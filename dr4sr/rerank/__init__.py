@@ -1,0 +1,1 @@
+"""Diverse lists from anyone's scores and embeddings. `registry.diversify` is the way in."""

@@ -1,0 +1,131 @@
+"""Simulated users, built from training sequences and frozen item vectors.
+
+A user's hidden taste is the mean direction of the items in their sequence. An item's appeal is
+δ·(its cosine with that taste) + (1 − δ)·(its mean distance from what the user has accepted), with
+δ drawn for each user. It is accepted with a chance that rises steeply past the user's own bar.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Protocol
+
+import numpy as np
+import torch
+from torch import Generator, Tensor
+from torch.nn.functional import normalize
+
+from dr4sr.config.diversity import RerankConfig, SimulateConfig
+from dr4sr.data.sequences import Sequences
+from dr4sr.errors import UserError
+from dr4sr.rerank.dpp import Dpp
+from dr4sr.rerank.features import item_features
+
+# δ is uniform from here to 1.
+_LEAST_WEIGHT_ON_TASTE = 0.6
+# The rise in appeal, in deviations over the catalogue, that multiplies the odds by e.
+_SOFTNESS = 0.25
+
+
+class Agent(Protocol):
+    def start(self, liked: Tensor) -> None:
+        """Meet new users, with some items [users, recent] that each liked, padded with -1."""
+
+    def recommend(self, available: Tensor) -> Tensor:
+        """Slates [users, slate] from the items marked in `available` [users, items]."""
+
+    def observe(self, slates: Tensor, accepted: Tensor) -> None:
+        """Learn which items of the slates were accepted."""
+
+
+@dataclass(frozen=True, eq=False)
+class Simulator:
+    """Items are numbered by popularity here, and `features` has only the simulated catalogue."""
+
+    features: Tensor
+    tastes: Tensor
+    # The first items of each sequence. They are all that an agent is told.
+    known: Tensor
+    weights: Tensor
+    config: SimulateConfig
+
+    @classmethod
+    def from_sequences(
+        cls, train: Sequences, embeddings: Tensor, config: SimulateConfig, generator: Generator
+    ) -> Simulator:
+        counts = np.bincount(train.items, minlength=len(embeddings))
+        popular = np.argsort(-counts, kind="stable")[: config.items]
+        needed = config.rounds * config.slate + config.recent
+        if len(popular) < needed:
+            raise UserError(
+                f"{config.rounds} rounds of {config.slate} need a catalogue of {needed} items, and "
+                f"this one has {len(popular)}. Ask for fewer rounds or a shorter slate."
+            )
+        features = item_features(embeddings.cpu()[popular])
+        numbers = np.full(len(embeddings), -1)
+        numbers[popular] = np.arange(len(popular))
+        liked = Sequences(numbers[train.items], train.offsets)
+        liked = liked.keep(liked.items >= 0)
+        liked = liked.take(liked.lengths >= 2)
+        if len(liked) < 2:
+            raise UserError("The simulator needs two users with two popular training items each.")
+
+        tastes = torch.nn.functional.embedding_bag(
+            torch.from_numpy(liked.items), features, torch.from_numpy(liked.offsets[:-1])
+        )
+        # At least half of a sequence stays hidden, so that there is something to find out.
+        told = liked.keep(
+            liked.positions < (liked.lengths // 2).clip(max=config.recent)[liked.owners]
+        )
+        known = np.full((len(told), config.recent), -1)
+        known[told.owners, config.recent - 1 - told.remaining] = told.items
+        weights = torch.empty(len(told), 1).uniform_(_LEAST_WEIGHT_ON_TASTE, 1, generator=generator)
+        return cls(features, normalize(tastes), torch.from_numpy(known), weights, config)
+
+    def play(
+        self, agent: Agent, users: Tensor, generator: Generator
+    ) -> Iterator[tuple[Tensor, Tensor]]:
+        """Yield each round's slates and which items were accepted. No item is shown twice."""
+        known, weights = self.known[users], self.weights[users]
+        count = (known >= 0).sum(1, keepdim=True).float()
+        total = vectors_of(known, self.features).sum(1)
+
+        def wish() -> Tensor:
+            """The vector whose product with an item is its appeal, up to a constant."""
+            return weights * self.tastes[users] - (1 - weights) * total / count
+
+        appeal = wish() @ self.features.T
+        liked_count = max(1, round(self.config.liked_share * len(self.features)))
+        bar = appeal.topk(liked_count).values[:, -1]
+        softness = _SOFTNESS * appeal.std(1).clamp(min=1e-6)
+        available = torch.ones_like(appeal, dtype=torch.bool)
+        available.scatter_(1, known.where(known >= 0, known[:, -1:]), False)
+
+        agent.start(known)
+        for _ in range(self.config.rounds):
+            slates = agent.recommend(available)
+            available = available.scatter(1, slates, False)
+            accepted = torch.zeros_like(slates, dtype=torch.bool)
+            for place, vectors in enumerate(self.features[slates].unbind(1)):
+                chance = torch.sigmoid(((wish() * vectors).sum(1) - bar) / softness)
+                accepted[:, place] = torch.rand(len(users), generator=generator) < chance
+                total += vectors * accepted[:, place, None]
+                count += accepted[:, place, None]
+            agent.observe(slates, accepted)
+            yield slates, accepted
+
+
+def vectors_of(items: Tensor, features: Tensor) -> Tensor:
+    """The items' features, and zeros for -1."""
+    return features[items] * (items >= 0)[..., None]
+
+
+def diverse_slates(
+    scores: Tensor, available: Tensor, features: Tensor, config: SimulateConfig
+) -> Tensor:
+    """Greedy MAP over each user's best available items."""
+    count = min(max(config.candidates, config.slate), len(features))
+    best, candidates = scores.where(available, -torch.inf).topk(count, sorted=False)
+    reranker = Dpp(features, RerankConfig(strength=config.strength))
+    return reranker(candidates, best, config.slate).items

@@ -1,0 +1,128 @@
+"""What every re-ranker promises."""
+
+import math
+
+import numpy as np
+import pytest
+import torch
+from torch.nn.functional import normalize
+
+from dr4sr.config.diversity import DeepKernelConfig, DppNetConfig, RerankConfig
+from dr4sr.errors import UserError
+from dr4sr.rerank.base import standardise
+from dr4sr.rerank.deep_kernel import DeepKernel
+from dr4sr.rerank.dppnet import DppNet
+from dr4sr.rerank.registry import METHODS, build_reranker, diversify
+
+
+@pytest.fixture
+def problem():
+    torch.manual_seed(0)
+    return normalize(torch.randn(60, 8)), torch.rand(6, 60).topk(25).indices, torch.randn(6, 25)
+
+
+@pytest.fixture(params=[*((name, 1.0) for name in METHODS), ("dpp-rbf", 3.0)], ids=str)
+def build(request):
+    method, alpha = request.param
+    torch.manual_seed(0)
+    networks = {"dpp-deep": DeepKernel(8, DeepKernelConfig()), "dppnet": DppNet(DppNetConfig())}
+    return lambda features, **settings: build_reranker(
+        method, features, RerankConfig(alpha=alpha, **settings), networks.get(method)
+    )
+
+
+@pytest.mark.parametrize("strength", [0, 1e-7])
+def test_no_strength_is_plain_sorting(build, problem, strength):
+    features, candidates, scores = problem
+    best = scores.topk(8)
+    ranked = build(features, strength=strength)(candidates, scores, 8)
+    assert ranked.items.equal(candidates.gather(1, best.indices))
+    assert ranked.scores.equal(best.values)
+
+
+@pytest.mark.parametrize(("scale", "offset"), [(1e-30, 0), (1e200, 0), (0.01, 1e6), (7, -300)])
+def test_the_dial_ignores_scale_and_offset(build, problem, scale, offset):
+    features, candidates, scores = problem
+    reranker = build(features, strength=0.9)
+    moved = reranker(candidates, scores.double() * scale + offset, 8)
+    assert moved.items.equal(reranker(candidates, scores, 8).items)
+
+
+@pytest.mark.parametrize("window", [None, 3])
+@pytest.mark.parametrize("strength", [0.6, 1])
+def test_unavailable_slots_are_as_if_absent(build, problem, strength, window):
+    features, candidates, scores = problem
+    reranker = build(features, strength=strength, window=window)
+    expected = reranker(candidates[:, 10:], scores[:, 10:], 8)
+    scores[:, :10], candidates[:, :5] = -math.inf, 999
+    assert reranker(candidates, scores, 8).items.equal(expected.items)
+
+
+@pytest.mark.parametrize("strength", [0, 0.5, 1])
+def test_a_list_that_runs_out_is_padded(build, problem, strength):
+    features, candidates, scores = problem
+    scores[0], scores[1, 1:], scores[2, 3:] = -math.inf, -math.inf, -math.inf
+    ranked = build(features, strength=strength)(candidates, scores, 30)
+    for user, count in enumerate([0, 1, 3, 25]):
+        assert sorted(ranked.items[user, :count]) == sorted(candidates[user, :count])
+        assert (ranked.items[user, count:] == -1).all()
+        assert (ranked.scores[user, count:] == -math.inf).all()
+
+
+@pytest.mark.parametrize("window", [None, 1, 3])
+def test_duplicates_and_tied_scores_give_a_full_list(build, problem, window):
+    features, candidates, scores = problem
+    scores[0] = 4
+    reranker = build(features[torch.arange(60) % 2], strength=0.8, window=window)
+    for items, own in zip(reranker(candidates, scores, 12).items, candidates, strict=True):
+        assert len(set(items.tolist()) & set(own.tolist())) == 12
+
+
+@pytest.mark.parametrize("method", ["mmr", "mmr-max", "dpp", "dpp-rbf"])
+def test_diversify_passes_over_a_near_copy(method):
+    embeddings = np.array([[5, 0], [5, 0.1], [0, 2], [-1, 0]])
+    ranked = diversify([3, 2.9, 2.5, -np.inf], embeddings, 2, method, RerankConfig(strength=0.9))
+    assert ranked.items.tolist() == [0, 2]
+    assert ranked.scores.tolist() == [3, 2.5]
+
+
+@pytest.mark.parametrize("window", [None, 3])
+@pytest.mark.parametrize(("method", "distance"), [("mmr", np.mean), ("mmr-max", np.min)])
+def test_mmr_equals_its_definition(problem, method, distance, window):
+    features, candidates, scores = problem
+    reranker = build_reranker(method, features, RerankConfig(strength=0.8, window=window))
+    lists = reranker(candidates, scores, 7).items.tolist()
+    distances = (1 - features @ features.T).numpy()
+    for actual, items, values in zip(lists, candidates.tolist(), scores.numpy(), strict=True):
+        left = dict(zip(items, (values - values.mean()) / values.std(), strict=True))
+        for step, item in enumerate(actual):
+            near = actual[:step][-2:] if window else actual[:step]
+            gains = {
+                i: 0.2 * q + 0.8 * distance(distances[i, near] if near else 0)
+                for i, q in left.items()
+            }
+            assert item == max(gains, key=gains.get)
+            del left[item]
+
+
+def test_standardise_leaves_out_unavailable_scores():
+    scores = torch.tensor([[1, -math.inf, 5], [2, 2, 2]])
+    assert standardise(scores).tolist() == [[-1, -math.inf, 1], [0, 0, 0]]
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ({"method": "ddp"}, "Unknown diversity method"),
+        ({"method": "dppnet"}, "needs a trained DppNet"),
+        ({"config": RerankConfig(strength=1.5)}, "from 0 to 1"),
+        ({"config": RerankConfig(window=0)}, "at least 1"),
+        ({"k": 0}, "at least 1"),
+        ({"scores": [1, math.nan, 2]}, "NaN"),
+        ({"scores": [1, 2]}, "embeddings of 3 items"),
+        ({"embeddings": np.full((3, 2), np.nan)}, "finite"),
+    ],
+)
+def test_bad_input_is_named(arguments, message):
+    with pytest.raises(UserError, match=message):
+        diversify(**{"scores": [1, 2, 3], "embeddings": np.eye(3), "k": 2} | arguments)
