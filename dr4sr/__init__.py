@@ -11,6 +11,7 @@ _HOMES = {
     "regenerate": "dr4sr.pipeline.commands",
     "train": "dr4sr.pipeline.commands",
     "run": "dr4sr.pipeline.commands",
+    "reproduce": "dr4sr.pipeline.tables.reproduce",
     "Batch": "dr4sr.data.batch",
     "Encoder": "dr4sr.models.encoder",
     "UserError": "dr4sr.errors",

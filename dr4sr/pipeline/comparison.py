@@ -28,14 +28,22 @@ def user_scores(seeds: Seeds, split: str, metric: str = JUDGED_BY) -> NDArray[np
     return np.stack([per_user(stored_ranks(seeds[seed], split), metric) for seed in sorted(seeds)])
 
 
+def difference(ours: Seeds, theirs: Seeds, split: str, comparisons: int) -> dict[str, Any]:
+    """`ours` less `theirs` over the seeds that both have, with its interval and verdict."""
+    seeds = ours.keys() & theirs.keys()
+    first, second = (user_scores({s: side[s] for s in seeds}, split) for side in (ours, theirs))
+    interval = paired_interval(first - second, comparisons)
+    facts = {"metric": JUDGED_BY, "seeds": len(seeds), "verdict": interval.verdict}
+    return facts | asdict(interval)
+
+
 def compare(trained: Mapping[str, Seeds], reference: str, split: str) -> dict[str, dict[str, Any]]:
-    """Each other variant's difference from `reference`, with its interval and verdict."""
-    base, comparisons = user_scores(trained[reference], split), {}
-    for name in (name for name in trained if name != reference):
-        interval = paired_interval(user_scores(trained[name], split) - base, len(trained) - 1)
-        facts = {"against": reference, "metric": JUDGED_BY, "verdict": interval.verdict}
-        comparisons[name] = facts | asdict(interval)
-    return comparisons
+    """Each other variant's difference from `reference`."""
+    others = {name: seeds for name, seeds in trained.items() if name != reference}
+    return {
+        name: {"against": reference} | difference(seeds, trained[reference], split, len(others))
+        for name, seeds in others.items()
+    }
 
 
 def choose(trained: Mapping[str, Seeds], fallback: str) -> str:

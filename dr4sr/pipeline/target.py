@@ -17,6 +17,7 @@ from dr4sr.evaluation.scorer import Scorer
 from dr4sr.losses.registry import build_loss
 from dr4sr.models.registry import build_model, model_identity
 from dr4sr.pipeline.material import OriginalMaterial
+from dr4sr.pipeline.profile import profile
 from dr4sr.progress import say
 from dr4sr.recommender.weights import save_model
 from dr4sr.regeneration.mixture import Mixture
@@ -70,6 +71,7 @@ def train_stage(material: OriginalMaterial, variant: Variant, title: str) -> Art
             "rounds": history.rounds,
             "best_round": history.best_round,
             "inputs": sorted(material.inputs),
+            **profile(task, mixture, folder),
         }
 
     depends = {

@@ -1,8 +1,8 @@
 """Training named variants over seeds, one after another or side by side."""
 
 import multiprocessing
-from collections.abc import Sequence
-from concurrent.futures import ProcessPoolExecutor
+from collections.abc import Iterator, Sequence
+from concurrent.futures import ProcessPoolExecutor, as_completed
 
 import torch
 
@@ -35,21 +35,29 @@ def train_variant(context: Context, name: str) -> Artifact:
     return train_stage(material, variant, f"{config.model.name} on {name}")
 
 
+def train_each(work: Sequence[tuple[Context, str]], jobs: int) -> Iterator[tuple[int, Artifact]]:
+    """Yield each variant's place in `work` and its stage, as it finishes."""
+    jobs = min(jobs, len(work))
+    if jobs == 1:
+        yield from ((number, train_variant(*one)) for number, one in enumerate(work))
+        return
+    if world_size() > 1:
+        raise UserError("Use either --jobs or torchrun, not both.")
+    threads = max(torch.get_num_threads() // jobs, 1)
+    spawn = multiprocessing.get_context("spawn")
+    pool = ProcessPoolExecutor(jobs, spawn, torch.set_num_threads, (threads,))
+    try:
+        places = {pool.submit(train_variant, *one): number for number, one in enumerate(work)}
+        yield from ((places[done], done.result()) for done in as_completed(places))
+    finally:
+        pool.shutdown(cancel_futures=True)
+
+
 def train_variants(context: Context, names: Sequence[str]) -> Trained:
     config = context.config
     check_variants(context, names)
     seeds = range(config.seed, config.seed + config.seeds)
     cells = [(name, seed) for name in names for seed in seeds]
-    arguments = [context.seeded(seed) for _, seed in cells], [name for name, _ in cells]
-    jobs = min(config.jobs, len(cells))
-    if jobs == 1:
-        artifacts = list(map(train_variant, *arguments))
-    elif world_size() > 1:
-        raise UserError("Use either --jobs or torchrun, not both.")
-    else:
-        threads = max(torch.get_num_threads() // jobs, 1)
-        spawn = multiprocessing.get_context("spawn")
-        with ProcessPoolExecutor(jobs, spawn, torch.set_num_threads, (threads,)) as pool:
-            artifacts = list(pool.map(train_variant, *arguments))
-    by_cell = dict(zip(cells, artifacts, strict=True))
+    work = [(context.seeded(seed), name) for name, seed in cells]
+    by_cell = {cells[number]: artifact for number, artifact in train_each(work, config.jobs)}
     return {name: {seed: by_cell[name, seed] for seed in seeds} for name in names}

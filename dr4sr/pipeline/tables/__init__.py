@@ -1,0 +1,1 @@
+"""The paper's tables: their cells, the saved rows, and ours beside theirs."""

@@ -1,0 +1,120 @@
+"""A reproduced table as Markdown, LaTeX and CSV."""
+
+import csv
+import io
+import re
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
+from dr4sr.evaluation.metrics import METRICS
+from dr4sr.pipeline.comparison import JUDGED_BY
+from dr4sr.pipeline.tables.plan import Line
+
+Result = Mapping[str, Any]
+_LATEX = {
+    "\\": r"\textbackslash{}",
+    "~": r"\textasciitilde{}",
+    "^": r"\textasciicircum{}",
+    "<": r"\textless{}",
+    ">": r"\textgreater{}",
+    "|": r"\textbar{}",
+    "γ": r"$\gamma$",
+    **{sign: f"\\{sign}" for sign in "&%$#_{}"},
+}
+
+
+class Block(NamedTuple):
+    caption: str
+    header: list[str]
+    rows: list[list[str]]
+
+
+def blocks(result: Result) -> list[Block]:
+    """The figures, then any comparisons. Changed settings get a number and a note."""
+    lines = result["lines"]
+    changed = list(dict.fromkeys(one["preset"] for one in lines if "[" in one["preset"]))
+
+    def names(line: Result) -> list[str]:
+        mark = f" ({changed.index(line['preset']) + 1})" if line["preset"] in changed else ""
+        return [line["dataset"], line["model"], line["variant"] + mark]
+
+    caption = (
+        f"Test metrics under the {result['preset']} preset, as means over seeds, with the paper's "
+        f"in brackets. 'Of paper' is our {JUDGED_BY} as a share of theirs."
+    )
+    for number, preset in enumerate(changed, 1):
+        caption += f" ({number}) Run with {preset.partition('[')[2][:-1]}."
+    header = ["dataset", "model", "variant"]
+    rows = [[*names(line), *_figures(line)] for line in lines]
+    found = [Block(caption, [*header, "seeds", *METRICS, "of paper"], rows)]
+    if comparisons := result["comparisons"]:
+        caption = (
+            f"Paired differences in test {JUDGED_BY}. The 95% intervals cover users and seeds, and "
+            "hold together for the comparisons of one dataset and model."
+        )
+        asked = ["question"] if comparisons[0]["question"] else []
+        rows = [[*(one[key] for key in asked), *names(one), *_judged(one)] for one in comparisons]
+        header = [*asked, *header, "against", "seeds", "difference", "interval", "verdict"]
+        found.append(Block(caption, header, rows))
+    return found
+
+
+def _figures(line: Result) -> list[str]:
+    ours, paper = line["ours"], line["paper"]
+    cells = [
+        ((f"{ours[m]:.4f}" if ours else "") + (f" [{paper[m]:.4f}]" if m in paper else "")).strip()
+        for m in METRICS
+    ]
+    share = f"{ours[JUDGED_BY] / paper[JUDGED_BY]:.1%}" if ours and paper else ""
+    return [str(line["seeds"] or ""), *cells, share]
+
+
+def _judged(one: Result) -> list[str]:
+    if "verdict" not in one:
+        return [one["against"], "", "", "", ""]
+    interval = "{low:+.4f} to {high:+.4f}".format(**one)
+    return [one["against"], str(one["seeds"]), f"{one['mean']:+.4f}", interval, one["verdict"]]
+
+
+def as_markdown(result: Result) -> str:
+    def text(words: str) -> str:
+        return re.sub(r"([\\`*|<$]|\](?=\())", r"\\\1", words)
+
+    parts = [f"## {result['title']}"]
+    for caption, header, rows in blocks(result):
+        table = [header, ["---"] * len(header), *rows]
+        parts += [text(caption), "\n".join(f"| {' | '.join(map(text, row))} |" for row in table)]
+    return "\n\n".join(parts) + "\n"
+
+
+def as_latex(result: Result) -> str:
+    def text(words: str) -> str:
+        return words.translate(str.maketrans(_LATEX))
+
+    parts = ["% Needs the booktabs and graphicx packages."]
+    for caption, header, rows in blocks(result):
+        first, *rest = (" & ".join(map(text, row)) + r" \\" for row in (header, *rows))
+        parts += [
+            r"\begin{table*}",
+            rf"\caption{{{text(result['title'])}. {text(caption)}}}",
+            r"\resizebox{\textwidth}{!}{%",
+            rf"\begin{{tabular}}{{{'l' * len(header)}}}",
+            *(r"\toprule", first, r"\midrule", *rest, r"\bottomrule"),
+            r"\end{tabular}}",
+            r"\end{table*}",
+        ]
+    return "\n".join(parts) + "\n"
+
+
+def as_csv(result: Result) -> str:
+    text, names = io.StringIO(), (*Line._fields, "seeds")
+    writer = csv.writer(text, lineterminator="\n")
+    writer.writerow([*names, *(f"{whose}{m}" for m in METRICS for whose in ("", "paper "))])
+    for line in result["lines"]:
+        figures = (line[whose].get(m) for m in METRICS for whose in ("ours", "paper"))
+        cells = ("" if figure is None else round(figure, 6) for figure in figures)
+        writer.writerow([*(line[name] for name in names), *cells])
+    return text.getvalue()
+
+
+FORMATS = {"md": as_markdown, "tex": as_latex, "csv": as_csv}

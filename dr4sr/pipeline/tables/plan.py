@@ -1,0 +1,147 @@
+"""Which cells each table has, and the settings that each cell runs with."""
+
+import json
+from collections.abc import Iterator, Mapping
+from dataclasses import asdict, dataclass, replace
+from typing import Any, NamedTuple
+
+from dr4sr.config.load import changed, for_variant, load_config
+from dr4sr.config.schema import Config
+from dr4sr.errors import UserError
+
+DATASETS = ("toys", "beauty", "sports", "yelp")
+# These train on the original data alone.
+BASELINES = ("popularity", "rules", "inf-ae", "melt")
+_SWEPT = {"k": "regenerator.memories", "gamma": "decoding.gamma"}
+# They say which cell is run, or where, and not what it computes.
+_UNMARKED = ("seed", "seeds", "device", "jobs", "run", "variants")
+
+
+class Question(NamedTuple):
+    variant: str
+    against: str
+    text: str = ""
+
+
+@dataclass(frozen=True)
+class Table:
+    title: str
+    variants: tuple[str, ...]
+    datasets: tuple[str, ...] = DATASETS
+    models: tuple[str, ...] = ("sasrec",)
+    seeds: int = 1
+    # Without questions, every variant is compared with `against`.
+    against: str = "original"
+    questions: tuple[Question, ...] = ()
+
+
+TABLES = {
+    "table3": Table(
+        "Table 3: accuracy on original and regenerated data",
+        ("original", "dr4sr", "dr4sr+"),
+        models=(*BASELINES, "sasrec", "gce-gnn", "cl4srec", "gru4rec", "fmlp"),
+    ),
+    "table4": Table(
+        "Table 4: ablations of DR4SR+",
+        ("dr4sr+", "no-diversity", "patterns-only", "end-to-end"),
+        against="dr4sr+",
+    ),
+    "sweeps": Table(
+        "Sweeps of K and γ",
+        (
+            "dr4sr",
+            *(f"dr4sr@k={k}" for k in (1, 3, 5, 7, 9)),
+            *(f"dr4sr@gamma={gamma}" for gamma in (0, 0.25, 0.5, 0.75, 1)),
+        ),
+        datasets=("toys",),
+        against="dr4sr",
+    ),
+    "controls": Table(
+        "Controls",
+        ("original", "dr4sr", "dr4sr+", "duplicated", "mined", "random", "fixed-weights"),
+        datasets=("toys",),
+        seeds=3,
+        questions=(
+            Question(
+                "dr4sr", "duplicated", "Does regeneration beat training as long on the original?"
+            ),
+            Question("dr4sr", "mined", "Does it beat mining alone?"),
+            Question("dr4sr", "random", "Does it beat random subsequences?"),
+            Question("dr4sr+", "fixed-weights", "Does the bi-level step beat fixed weights?"),
+        ),
+    ),
+}
+
+
+class Line(NamedTuple):
+    """A line of a table. `preset` is the preset's name, then any changed settings in brackets."""
+
+    dataset: str
+    model: str
+    preset: str
+    variant: str
+
+
+class Cell(NamedTuple):
+    line: Line
+    seed: int
+
+    def __str__(self) -> str:
+        return f"{self.line.dataset}, {self.line.model} on {self.line.variant}, seed {self.seed}"
+
+
+def lines_of(table: Table, config: Config) -> list[Line]:
+    marks = {variant: _marked_preset(config, variant) for variant in table.variants}
+    return [
+        Line(dataset, model, marks[variant], variant)
+        for dataset in table.datasets
+        for model in table.models
+        for variant in table.variants
+        if variant == "original" or model not in BASELINES
+    ]
+
+
+def configure_cell(config: Config, cell: Cell) -> tuple[Config, str]:
+    """The cell's settings, and the name of its variant in them."""
+    config, name = _at_point(config, cell.line.variant)
+    model = replace(config.model, name=cell.line.model)
+    return replace(config, model=model, seed=cell.seed), name
+
+
+def _at_point(config: Config, variant: str) -> tuple[Config, str]:
+    """`dr4sr@k=3` is the variant `dr4sr` with one setting changed."""
+    name, *points = variant.split("@")
+    for point in points:
+        key, equals, value = point.partition("=")
+        if not equals:
+            raise UserError(f"A point of a sweep is written like dr4sr@k=3, not {variant!r}.")
+        config = changed(config, {_SWEPT.get(key, key): value})
+    return config, name
+
+
+def _marked_preset(config: Config, variant: str) -> str:
+    ours, plain = _settings(config, variant), _settings(load_config(config.preset), variant)
+    changes = [
+        f"{key}={json.dumps(ours.get(key), separators=(',', ':')).strip(chr(34))}"
+        for key in sorted(ours | plain)
+        if ours.get(key) != plain.get(key) and key != "model.name"
+    ]
+    return f"{config.preset}[{' '.join(changes)}]" if changes else config.preset
+
+
+def _settings(config: Config, variant: str) -> dict[str, Any]:
+    config, name = _at_point(config, variant)
+    own = {}
+    if name in config.variants:
+        config, definition = for_variant(config, name)
+        own = {"shares": definition.shares, "personalizer": definition.personalizer}
+    sections = {key: value for key, value in asdict(config).items() if key not in _UNMARKED}
+    return dict(_flat(sections | {"variants": {name: own}}))
+
+
+def _flat(settings: Mapping[str, Any]) -> Iterator[tuple[str, Any]]:
+    for key, value in settings.items():
+        if isinstance(value, Mapping):
+            yield from ((f"{key}.{path}", one) for path, one in _flat(value))
+        else:
+            yield key, value

@@ -1,0 +1,72 @@
+"""From saved rows to a table's lines, and from the stages behind them to verdicts."""
+
+import math
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from statistics import fmean
+from typing import Any
+
+from dr4sr.evaluation.metrics import METRICS
+from dr4sr.pipeline.comparison import JUDGED_BY, difference
+from dr4sr.pipeline.tables.cells import find_stage
+from dr4sr.pipeline.tables.plan import Cell, Line, Question, Table
+from dr4sr.pipeline.tables.rows import Figures, published
+
+Measured = dict[Line, dict[int, Figures]]
+
+
+def measured_lines(planned: Sequence[Line], rows: Mapping[Cell, Figures]) -> Measured:
+    """Each planned line's seeds. Rows with other changes to its preset get their own line."""
+    measured: Measured = {}
+    for line in planned:
+        found: Measured = {}
+        for cell in sorted(rows):
+            if _unmarked(cell.line) == _unmarked(line):
+                found.setdefault(cell.line, {})[cell.seed] = rows[cell]
+        measured |= found or {line: {}}
+    return measured
+
+
+def _unmarked(line: Line) -> Line:
+    return line._replace(preset=line.preset.partition("[")[0])
+
+
+def beside_the_paper(measured: Measured) -> list[dict[str, Any]]:
+    paper = published()
+    return [
+        {
+            **line._asdict(),
+            "seeds": len(seeds),
+            "ours": {m: fmean(row[m] for row in seeds.values()) for m in METRICS if seeds},
+            "paper": paper.get((line.dataset, line.model, line.variant), {}),
+        }
+        for line, seeds in measured.items()
+    ]
+
+
+def answers(table: Table, measured: Measured, out: Path) -> list[dict[str, Any]]:
+    """Like is compared with like: one dataset, model and set of changes, and the same seeds."""
+    questions = table.questions or [
+        Question(variant, table.against) for variant in table.variants if variant != table.against
+    ]
+    stages = {line: _stages(line, seeds, out) for line, seeds in measured.items()}
+    found = []
+    for line in measured:
+        for question in (one for one in questions if one.variant == line.variant):
+            ours, theirs = stages[line], stages.get(line._replace(variant=question.against), {})
+            facts = line._asdict() | {"against": question.against, "question": question.text}
+            if ours.keys() & theirs.keys():
+                found.append(facts | difference(ours, theirs, "test", len(questions)))
+            elif question.text:
+                found.append(facts)
+    return found
+
+
+def _stages(line: Line, seeds: Mapping[int, Figures], out: Path) -> dict[int, Any]:
+    """The stages that gave these very rows, which may have come from another machine."""
+    return {
+        seed: stage
+        for seed, row in seeds.items()
+        if (stage := find_stage(out, Cell(line, seed)))
+        and math.isclose(stage.summary["test"][JUDGED_BY], row[JUDGED_BY], abs_tol=1e-6)
+    }
