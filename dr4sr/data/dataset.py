@@ -1,6 +1,6 @@
 """A log after its split: what every stage works from."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from dr4sr.data.sequences import Ints, Sequences
 from dr4sr.data.vocabulary import Vocabulary
@@ -42,3 +42,9 @@ class Dataset:
     event_types: list[str] = field(default_factory=list)
     # Sentences on what was assumed and left out.
     notes: list[str] = field(default_factory=list)
+
+    def unsplit(self) -> "Dataset":
+        """The same log with all of it for training, and nothing held out."""
+        empty = self.whole.take(slice(0))
+        nothing = HeldOut(empty.items, empty, empty.items)
+        return replace(self, train=self.whole, validation=nothing, test=nothing)

@@ -32,6 +32,8 @@ def score_splits(scorer: Scorer, dataset: Dataset, folder: Path) -> dict[str, An
     """Keep each held-out target's rank, for the paired intervals, and return the metrics."""
     metrics = {}
     for split, held_out in (("validation", dataset.validation), ("test", dataset.test)):
+        if not len(held_out.targets):  # A refit holds nothing out.
+            continue
         ranks = rank_targets(scorer, held_out, dataset.mask_history)
         write_table(folder / f"{split}.parquet", pa.table({"rank": ranks.astype(np.int8)}))
         metrics[split] = summarise(ranks)
@@ -66,6 +68,8 @@ def train_stage(material: OriginalMaterial, variant: Variant, title: str) -> Art
         say(
             f"Trained {label}: validation NDCG@20 {metrics['validation']['ndcg@20']:.4f} "
             f"at step {history.rounds[history.best_round]['step']:,} of {history.steps:,}."
+            if metrics
+            else f"Trained {label} on all the data, for {history.steps:,} steps."
         )
         return metrics | {
             "rounds": history.rounds,

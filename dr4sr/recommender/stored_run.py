@@ -1,5 +1,6 @@
 """A run's folder as its readers see it. Every path in it is relative, so it can be moved."""
 
+from copy import copy
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -61,6 +62,19 @@ class StoredRun:
             raise unknown("variant of this run:", name, self.record["trained"])
         keys = self.record["trained"][name]
         return {int(seed): self.store.open(key) for seed, key in keys.items()}
+
+    def refitted(self, variant: str | None = None) -> "StoredRun":
+        """This run as `export --refit` trained it again: on all the data, with no figures."""
+        name = (variant or self.chosen).lower()
+        if name not in self.record.get("refitted", {}):
+            raise UserError(
+                f"{self.path} has no refitted {name}. `dr4sr export --refit --variant {name}` "
+                "trains one."
+            )
+        run = copy(self)
+        run.record = self.record | {"trained": self.record["refitted"], "chosen": name}
+        run.dataset = self.dataset.unsplit()
+        return run
 
     def scorer(self, variant: str | None = None, seed: int | None = None) -> "Scorer":
         """A trained network or baseline: by default, the chosen variant's at its first seed."""

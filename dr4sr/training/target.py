@@ -53,7 +53,9 @@ class TargetTask(Task[Batch]):
     def personal_weights(self, queries: Tensor, batch: Batch) -> Tensor | float:
         return 1.0
 
-    def validate(self) -> float:
+    def validate(self) -> float | None:
+        if not len(self.dataset.validation.targets):
+            return None
         ranks = rank_targets(self.model, self.dataset.validation, self.dataset.mask_history)
         return summarise(ranks)["ndcg@20"]
 
