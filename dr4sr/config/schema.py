@@ -38,6 +38,8 @@ class RegeneratorConfig:
     hidden: Count = 256
     dropout: Rate = 0.5
     entropy_weight: NonNegative = 1.0
+    # Rewards an even use of the memories over a batch. Without it, one memory takes every pattern.
+    balance_weight: NonNegative = 1.0
     temperature_decay: Share = 0.995
     min_temperature: Positive = 0.1
 

@@ -19,10 +19,9 @@ class _Attention(nn.Module):
         self.output = nn.Linear(width, width)
 
     def _attend(self, query: Tensor, key: Tensor, value: Tensor, bias: Tensor) -> Tensor:
-        with torch.autocast("cpu", enabled=False):
-            scores = torch.bmm(query, key.mT).view(self.heads, *bias.shape)
-            weights = torch.add(bias, scores, alpha=self.scale).flatten(0, 1).softmax(-1)
-            return torch.bmm(self.dropout(weights), value)
+        scores = torch.bmm(query, key.mT).view(self.heads, *bias.shape)
+        weights = torch.add(bias, scores, alpha=self.scale).flatten(0, 1).softmax(-1)
+        return torch.bmm(self.dropout(weights.to(value.dtype)), value)
 
     def attend_once(self, query: Tensor, cache: Tensor, bias: Tensor | None = None) -> Tensor:
         """One query [n, width] each over cached keys and values [n, length, 2 × width]."""

@@ -26,7 +26,7 @@ class Residual(nn.Module):
         self.norm = nn.LayerNorm(width, eps=1e-12)
 
     def forward(self, x: Tensor, change: Tensor) -> Tensor:
-        return self.norm(x + self.dropout(change.to(x.dtype)))
+        return self.norm(x + self.dropout(change))
 
 
 class FeedForward(nn.Module):

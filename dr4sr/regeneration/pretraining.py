@@ -16,6 +16,10 @@ from dr4sr.regeneration.regenerator import Regenerator, with_token
 from dr4sr.training.task import Task
 
 
+def _entropy(shares: Tensor) -> Tensor:
+    return -(shares * (shares + 1e-12).log()).sum(-1)
+
+
 class PretrainingTask(Task[Ints]):
     """A batch is the indices of some pairs. Those of one source share its encoding."""
 
@@ -39,8 +43,9 @@ class PretrainingTask(Task[Ints]):
 
     def loss(self, batch: Ints) -> Tensor:
         losses, mixture = self.token_losses(batch)
-        entropy = -(mixture * (mixture + 1e-12).log()).sum(1).mean()
-        return losses.mean() + self.regenerator.config.entropy_weight * entropy
+        config = self.regenerator.config
+        indecision = config.entropy_weight * _entropy(mixture).mean()
+        return losses.mean() + indecision - config.balance_weight * _entropy(mixture.mean(0))
 
     def token_losses(self, pairs: Ints) -> tuple[Tensor, Tensor]:
         """The cross-entropy of each written token, and each pair's mixture π of the memories."""
