@@ -2,6 +2,7 @@
 
 import numpy as np
 import torch
+import torch.nn.functional as F
 from torch import Tensor, nn
 from torch.nn.utils.rnn import PackedSequence
 
@@ -10,6 +11,8 @@ from dr4sr.data.batch import Batch
 from dr4sr.models.encoder import Encoder
 from dr4sr.nn.blocks import initialise
 from dr4sr.nn.dropout import Dropout
+from dr4sr.nn.packing import round_rows
+from dr4sr.nn.recurrence import gru_states
 
 
 class GRU4Rec(Encoder):
@@ -25,10 +28,26 @@ class GRU4Rec(Encoder):
         initialise(self)
 
     def forward(self, x: Tensor, batch: Batch) -> Tensor:
+        states, places = self._states(x, batch)
+        return self._project(states, x.dtype).index_select(0, places)
+
+    def last(self, x: Tensor, batch: Batch) -> Tensor:
+        states, places = self._states(x, batch)
+        return self._project(states.index_select(0, places[batch.last_rows]), x.dtype)
+
+    def _project(self, states: Tensor, dtype: torch.dtype) -> Tensor:
+        return self.output(round_rows(states))[: len(states)].to(dtype)
+
+    def _states(self, x: Tensor, batch: Batch) -> tuple[Tensor, Tensor]:
+        """The top layer's states in the order of a `PackedSequence`, and each row's place there."""
         sequences = batch.sequences
-        # Step by step, with the longest sequences first: the order of a PackedSequence.
         order = np.lexsort((-sequences.lengths[sequences.owners], sequences.positions))
-        sizes = torch.from_numpy(np.bincount(sequences.positions))
-        with torch.autocast("cpu", enabled=False):
-            states = self.gru(PackedSequence(self.dropout(x)[batch.tensor(order)], sizes))[0].data
-            return self.output(states)[batch.tensor(np.argsort(order))]
+        sizes, places = np.bincount(sequences.positions), batch.tensor(np.argsort(order))
+        x = self.dropout(x).index_select(0, batch.tensor(order))
+        if not x.is_cpu:
+            return self.gru(PackedSequence(x, torch.from_numpy(sizes)))[0].data, places
+        for layer in range(self.gru.num_layers):
+            inputs = F.linear(round_rows(x), self.gru.get_parameter(f"weight_ih_l{layer}"))
+            recurrent = self.gru.get_parameter(f"weight_hh_l{layer}")
+            x = gru_states(inputs[: len(x)], recurrent, sizes.tolist())
+        return x, places

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import ClassVar
 
 import numpy as np
 import torch
@@ -34,6 +35,9 @@ class ItemTable:
 
 class Model(nn.Module):
     """What the trainer trains and the evaluator scores."""
+
+    # Set to False if a step reads every item's embedding, so that their gradient is never sparse.
+    lazy_updates: ClassVar[bool] = True
 
     def __init__(
         self, item_count: int, width: int, max_length: int, encoder: Encoder, similarity: Similarity

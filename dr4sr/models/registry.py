@@ -7,7 +7,10 @@ from dr4sr.config.schema import ModelConfig
 from dr4sr.config.typed import arguments_for
 from dr4sr.data.sequences import Sequences
 from dr4sr.errors import unknown
+from dr4sr.models.cl4srec import CL4SRec
 from dr4sr.models.encoder import Encoder
+from dr4sr.models.fmlp import FMLP
+from dr4sr.models.gce_gnn import GCEGNN
 from dr4sr.models.gru4rec import GRU4Rec
 from dr4sr.models.model import Model
 from dr4sr.models.sasrec import SASRec
@@ -15,9 +18,9 @@ from dr4sr.models.similarity import Dot
 
 T = TypeVar("T")
 
-ENCODERS: dict[str, type[Encoder]] = {"sasrec": SASRec, "gru4rec": GRU4Rec}
+ENCODERS: dict[str, type[Encoder]] = {"sasrec": SASRec, "gru4rec": GRU4Rec, "fmlp": FMLP}
 # Models that are more than an encoder: they change the item table, the similarity or the loss.
-MODELS: dict[str, type[Model]] = {}
+MODELS: dict[str, type[Model]] = {"gce-gnn": GCEGNN, "cl4srec": CL4SRec}
 # These live in `dr4sr.baselines`, and are named here for the message on an unknown name.
 BASELINE_NAMES = ("inf-ae", "melt", "popularity", "rules")
 # A constructor that names one of these is given it. Its other arguments are its settings.

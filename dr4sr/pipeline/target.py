@@ -45,7 +45,8 @@ def build_task(material: OriginalMaterial, variant: Variant, mixture: Mixture) -
     torch.manual_seed(config.seed)
     model = build_model(config.model, len(dataset.items), dataset.train)
     model.observe(lambda: mixture.draw(np.random.default_rng(config.seed))[0])
-    choose_updates(model.items, config.training)
+    if model.lazy_updates:
+        choose_updates(model.items, config.training)
     task = TargetTask(model, build_loss(config.loss, dataset.mask_history), mixture, dataset)
     if variant.personalizer == "off":
         return task
