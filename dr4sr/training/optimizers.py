@@ -26,7 +26,9 @@ def build_optimizers(task: nn.Module, schedule: Schedule, weight_decay: float) -
     rate, betas = schedule.learning_rate, (0.9, schedule.beta2)
     optimizers: list[Optimizer] = []
     if schedule.optimizer == "adagrad":
-        return [torch.optim.Adagrad([*dense, *sparse], rate, weight_decay=weight_decay)]
+        # Decay would touch every row, so lazy embeddings have none, as under Adam.
+        groups = [{"params": dense, "weight_decay": weight_decay}, {"params": sparse}]
+        return [torch.optim.Adagrad(groups, rate)]
     if dense:
         optimizers.append(
             torch.optim.Adam(dense, rate, betas, weight_decay=weight_decay, fused=True)
