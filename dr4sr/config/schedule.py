@@ -18,6 +18,8 @@ class Schedule:
     weight_decay: NonNegative | None = None
     # `lazy` updates only the embeddings that a step used. `auto` does so from 50,000 items.
     embedding_updates: Literal["auto", "dense", "lazy"] = "auto"
+    # Validate and keep a moving average of the parameters, over about this many steps.
+    average_steps: Count | None = None
     # A round ends with validation and a checkpoint. It is this many steps or, unset, one epoch.
     round_steps: Count | None = None
     max_rounds: Count = 1000

@@ -17,6 +17,8 @@ class OriginalMaterial:
     def __init__(self, context: Context) -> None:
         self.context = context
         self.item_count, self.seed = len(context.dataset.items), context.config.seed
+        self.max_length = context.config.model.max_length
+        self.mask_history = context.dataset.mask_history
         self.inputs: set[str] = set()
 
     def using(self, artifact: Artifact) -> Artifact:

@@ -18,6 +18,14 @@ class Material(Protocol):
     @property
     def seed(self) -> int: ...
 
+    @property
+    def max_length(self) -> int:
+        """How many items the target model reads."""
+
+    @property
+    def mask_history(self) -> bool:
+        """Whether an item that a user has had is never recommended again."""
+
     def histories(self) -> Sequences:
         """Each user's whole training sequence."""
 

@@ -14,6 +14,7 @@ from torch.optim import Optimizer
 from dr4sr.config.schedule import Schedule
 from dr4sr.errors import UserError
 from dr4sr.ranks import average, rank, world_size
+from dr4sr.training.averaging import Average
 from dr4sr.training.devices import autocast
 from dr4sr.training.optimizers import build_optimizers, optimizer_tensors, restore_optimizers
 from dr4sr.training.state import History, load_checkpoint, save_checkpoint
@@ -44,6 +45,7 @@ class TrainingModule(LightningModule):
             self.history, self._saved = load_checkpoint(checkpoint)
             task.load_state_dict(self._saved.pop("task"))
         self.best = self._saved.pop("best", {})
+        self._average = Average(task, schedule.average_steps, self._saved.pop("average", {}))
         self._batches = self._draw_epoch()
         self._losses: list[Tensor] = []
 
@@ -90,6 +92,7 @@ class TrainingModule(LightningModule):
             self.task.step = self.history.steps = self.history.steps + 1
             with precision:
                 self.task.after_step(batch)
+        self._average.update(steps, self.history.steps)
         # The earliest that training can stop is the honest estimate of the time left.
         left = self.schedule.patience - self.history.rounds_since_best
         if not self.history.rounds or "score" not in self.history.rounds[-1]:
@@ -106,15 +109,20 @@ class TrainingModule(LightningModule):
                 f"Try a learning_rate below {self.schedule.learning_rate:g}."
             )
         self.task.eval()
-        score = self.task.validate()
-        scored = {} if score is None else {"score": score}
-        self.history.rounds.append({"step": self.history.steps, "loss": float(loss), **scored})
-        if self.history.rounds_since_best == 0:
-            self.best = {key: value.clone() for key, value in self.task.state_dict().items()}
+        with self._average.applied():
+            score = self.task.validate()
+            scored = {} if score is None else {"score": score}
+            self.history.rounds.append({"step": self.history.steps, "loss": float(loss), **scored})
+            if self.history.rounds_since_best == 0:
+                self.best = {key: value.clone() for key, value in self.task.state_dict().items()}
         if self.checkpoint:
-            state, optimizers = self.task.state_dict(), optimizer_tensors(self._optimizers)
             save_checkpoint(
-                self.checkpoint, self.history, task=state, best=self.best, optimizers=optimizers
+                self.checkpoint,
+                self.history,
+                task=self.task.state_dict(),
+                best=self.best,
+                average=self._average.tensors,
+                optimizers=optimizer_tensors(self._optimizers),
             )
         best = self.history.rounds[self.history.best_round].get("score")
         note = f"loss {loss:.3f}" + ("" if best is None else f", best validation {best:.4f}")

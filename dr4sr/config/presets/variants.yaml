@@ -8,6 +8,17 @@ variants:
     shares: *regenerated
     personalizer: bilevel
 
+  drawn:
+    shares: {original: 1, drawn: 0.5}
+
+  # Cheap augmentations
+  thinned:
+    shares: {original: 1, thinned: 1}
+  windows:
+    shares: {original: 1, windows: 1}
+  repeated:
+    shares: {repeated: 1}
+
   # Controls
   duplicated:
     shares: {original: 2, duplicates: 1}
