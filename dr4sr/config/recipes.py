@@ -1,5 +1,7 @@
 """Reading YAML recipes into nested mappings of text."""
 
+import json
+import re
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
@@ -11,6 +13,8 @@ from dr4sr.errors import UserError
 _MAX_BYTES = 1 << 18
 _MAX_VALUES = 10_000
 _MAX_DEPTH = 16
+# Text copied from a web page has no-break spaces where YAML's own syntax needs plain ones.
+_SYNTAX_SPACES = re.compile(r"(?m)(?:^|(?<=[:,-]))[ \xa0]+")
 
 
 class _TextLoader(yaml.BaseLoader):
@@ -30,11 +34,14 @@ class _TextLoader(yaml.BaseLoader):
 
 def parse(text: str | bytes, where: str) -> Any:
     try:
+        text = text if isinstance(text, str) else text.decode(json.detect_encoding(text))
+        text = _SYNTAX_SPACES.sub(lambda spaces: " " * len(spaces[0]), text)
         content = yaml.load(text, _TextLoader)
     except yaml.MarkedYAMLError as error:
         line = f", line {error.problem_mark.line + 1}" if error.problem_mark else ""
-        raise UserError(f"{where}{line} is not valid YAML: {error.problem}.") from None
-    except yaml.YAMLError:
+        remedy = " Use spaces, not tabs." if repr("\t") in str(error.problem) else ""
+        raise UserError(f"{where}{line} is not valid YAML: {error.problem}.{remedy}") from None
+    except (yaml.YAMLError, UnicodeDecodeError):
         raise UserError(f"{where} is not text. Save it as UTF-8.") from None
     except RecursionError:
         raise _too_large(where) from None
@@ -73,6 +80,9 @@ def merge(base: Mapping[str, Any], changes: Mapping[str, Any]) -> dict[str, Any]
         key, _, rest = str(dotted).strip().lower().partition(".")
         if rest:
             value = {rest: value}
+        # `batch-size` and `batch_size` are one setting, so the later must replace the earlier.
+        spellings = (key, key.replace("-", "_"), key.replace("_", "-"))
+        key = next((one for one in spellings if one in merged), key)
         old = merged.get(key)
         if isinstance(value, Mapping):
             merged[key] = merge(old if isinstance(old, Mapping) else {}, value)
