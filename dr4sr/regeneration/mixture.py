@@ -25,6 +25,14 @@ def source_arguments(name: str, settings: Mapping[str, Mapping[str, Any]]) -> di
     return arguments_for(SOURCES[name], settings.get(name, {}), f"sources.{name}", ("material",))
 
 
+def check_shares(shares: Mapping[str, float]) -> None:
+    targets = [name for name in shares if not issubclass(SOURCES[name], SequenceSource)]
+    if sum(shares[name] for name in targets) > 1 + 1e-9:
+        raise UserError("The shares of the sources of targets add up to more than 1.")
+    if not any(share > 0 for name, share in shares.items() if name not in targets):
+        raise UserError("A variant needs a source of sequences, such as `original: 1`.")
+
+
 class Mixture:
     def __init__(
         self,
@@ -37,6 +45,7 @@ class Mixture:
         self.shares = {name: share for name, share in sorted(shares.items()) if share > 0}
         self.names = list(self.shares)
         self.arguments = {name: source_arguments(name, settings) for name in self.names}
+        check_shares(self.shares)
         self.schedule, self.max_length = schedule, max_length
         self._sequence_sources: list[tuple[int, float, SequenceSource]] = []
         self._target_sources: list[tuple[int, float, TargetSource]] = []
@@ -47,10 +56,6 @@ class Mixture:
             else:
                 self._target_sources.append((number, share, source))
         self._real_share = 1 - sum(share for _, share, _ in self._target_sources)
-        if self._real_share < -1e-9:
-            raise UserError("The shares of the sources of targets add up to more than 1.")
-        if not self._sequence_sources:
-            raise UserError("A variant needs a source of sequences, such as `original: 1`.")
         self._epoch: tuple[Traced, Ints] | None = None
 
     def draw(self, rng: np.random.Generator) -> tuple[Traced, Ints]:
