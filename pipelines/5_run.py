@@ -1,0 +1,8 @@
+"""Run what is missing and compare the variants. Takes the arguments of `dr4sr run`."""
+
+import sys
+
+from dr4sr.cli import main
+
+if __name__ == "__main__":
+    main(["run", *sys.argv[1:]])
