@@ -1,7 +1,58 @@
+PYTHON ?= python3
+TORCH := torch==2.13.0
+BIN := .venv/bin
+INSTALLED := .venv/.installed
+
+# On Linux, pip's usual torch brings gigabytes of CUDA libraries and cannot start without them. So
+# a machine with no GPU gets the CPU build: from pip's own sources if they have it, or else through
+# uv, which knows where PyTorch publishes it. `TORCH_BUILD=usual` or `=cpu` overrides the choice.
+TORCH_BUILD ?= $(shell [ "$$(uname)" = Linux ] && ! nvidia-smi >/dev/null 2>&1 && echo cpu)
+ifeq ($(TORCH_BUILD),cpu)
+install_torch = { $(1)/bin/pip install $(TORCH)+cpu 2>/dev/null \
+	|| { $(1)/bin/pip install uv \
+	&& $(1)/bin/uv pip install --python $(1) --no-deps --torch-backend cpu $(TORCH); }; }
+else
+install_torch = $(1)/bin/pip install $(TORCH)
+endif
+
+.PHONY: setup demo test lint types unit wheel
+
+setup: $(INSTALLED)
+
+$(INSTALLED): pyproject.toml
+	[ -x $(BIN)/pip ] || $(PYTHON) -m venv .venv
+	$(call install_torch,.venv)
+	$(BIN)/pip install --editable '.[dev]' $(TORCH)
+	touch $@
+
+demo: setup
+	$(BIN)/dr4sr run demo --preset quick
+
+test: lint unit types wheel
+
+lint: setup
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/lint-imports
+
+types: setup
+	$(BIN)/mypy
+
+unit: setup
+	$(BIN)/pytest
+
+wheel: setup
+	.ci/check-wheel
+
 # RecBole and RecTools need old libraries, so each gets an environment of its own. Torch goes in
 # first, or they would bring their own choice of it. A failed install leaves no folder behind.
-.venv-rectools: PACKAGES = 'rectools[torch]==0.19.0' seq2pat==2.0.0 pyarrow
+.venv-rectools: PACKAGES = 'rectools[torch]==0.19.0' seq2pat==2.0.0 'pyarrow<21'
 .venv-recbole: PACKAGES = recbole==1.2.1 'numpy<2' 'pandas<3' 'setuptools<81'
 .venv-rectools .venv-recbole:
-	python3 -m venv $@ && $@/bin/pip install --no-compile torch==2.13.0 \
-		&& $@/bin/pip install --no-compile $(PACKAGES) || { rm -r $@; exit 1; }
+	$(PYTHON) -m venv $@ && $(call install_torch,$@) \
+		&& $@/bin/pip install $(PACKAGES) || { rm -r $@; exit 1; }
+
+# Trains on the exports in the real RecBole and RecTools. Not part of CI.
+.PHONY: interop
+interop: .venv-recbole .venv-rectools
+	OMP_NUM_THREADS=1 .venv/bin/python benchmarks/interop/run.py
