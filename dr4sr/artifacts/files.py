@@ -2,11 +2,14 @@
 
 from __future__ import annotations
 
+import hashlib
 import json
 import os
-from collections.abc import Mapping
+from collections import Counter
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, BinaryIO
 
 from dr4sr.errors import UserError
 from dr4sr.ranks import rank
@@ -18,24 +21,33 @@ if TYPE_CHECKING:
 FORMAT = 1
 
 
-def write_bytes(path: Path, content: bytes | memoryview) -> None:
+@contextmanager
+def replacing(path: Path) -> Iterator[BinaryIO]:
     """Replace `path` in one step, so that a crash or a full disk leaves the old file."""
-    if rank() != 0:
-        return
     draft = path.with_name(f".{path.name}.draft")
     try:
         with draft.open("wb") as file:
-            file.write(content)
+            yield file
             file.flush()
             os.fsync(file.fileno())
         draft.replace(path)
     except OSError as error:
-        raise UserError(
-            f"Cannot write {path}: {error.strerror}. Finished work is kept, so put that right "
-            "and give the same command again."
-        ) from None
+        raise unwritable(path, error) from None
     finally:
         draft.unlink(missing_ok=True)
+
+
+def write_bytes(path: Path, content: bytes | memoryview) -> None:
+    if rank() == 0:
+        with replacing(path) as file:
+            file.write(content)
+
+
+def unwritable(path: Path, error: OSError) -> UserError:
+    return UserError(
+        f"Cannot write {path}: {error.strerror or error}. Finished work is kept, so put that "
+        "right and give the same command again."
+    )
 
 
 def damaged(path: Path, cause: object) -> UserError:
@@ -44,25 +56,39 @@ def damaged(path: Path, cause: object) -> UserError:
     )
 
 
+def checksum(content: Mapping[str, Any]) -> str:
+    return hashlib.sha256(json.dumps(dict(content)).encode()).hexdigest()[:16]
+
+
 def write_json(path: Path, content: Mapping[str, Any]) -> None:
-    write_bytes(path, json.dumps({"format": FORMAT, **content}, indent=1).encode())
+    whole = {"format": FORMAT, "checksum": checksum(content), **content}
+    write_bytes(path, json.dumps(whole, indent=1).encode())
 
 
 def read_json(path: Path) -> dict[str, Any]:
     try:
         content: dict[str, Any] = json.loads(path.read_bytes())
         version = content.pop("format")
-    except (OSError, ValueError, KeyError, TypeError, AttributeError) as error:
+    except (OSError, ValueError, KeyError, TypeError, AttributeError, RecursionError) as error:
         raise damaged(path, error) from None
     if version != FORMAT:
         raise UserError(f"{path} has format {version}, and this dr4sr reads {FORMAT}. Upgrade it.")
+    stated = content.pop("checksum", None)
+    if stated not in (None, checksum(content)):
+        raise damaged(path, "it does not match its checksum; after an edit, remove that line")
     return content
 
 
 def write_tensors(path: Path, tensors: Mapping[str, Tensor]) -> None:
     from safetensors.torch import save
 
-    write_bytes(path, save({key: one.detach().cpu().contiguous() for key, one in tensors.items()}))
+    # Safetensors refuses tensors that share memory, as tied weights do.
+    owners = Counter(one.untyped_storage().data_ptr() for one in tensors.values())
+    apart = {
+        key: one.detach().to("cpu", copy=owners[one.untyped_storage().data_ptr()] > 1).contiguous()
+        for key, one in tensors.items()
+    }
+    write_bytes(path, save(apart))
 
 
 def read_tensors(path: Path) -> dict[str, Tensor]:

@@ -2,21 +2,24 @@
 
 import hashlib
 import json
-import time
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
 
 from filelock import FileLock, Timeout
 
-from dr4sr.artifacts.files import read_json, write_json
+from dr4sr.artifacts.files import read_json, unwritable, write_json
+from dr4sr.artifacts.stopwatch import SPENT, timing
 from dr4sr.errors import UserError
 from dr4sr.ranks import gather, rank
 
 CHECKPOINT = "checkpoint.safetensors"
 _MANIFEST = "manifest.json"
+_ANY_KEY = "-" + "[0-9a-f]" * 16
+# The files that commands replace in a run's folder, each with the stage that comes before it.
+_RUN_FILES = {"run.json": "dataset", "report.html": "dataset", "regenerated.parquet": "*"}
 
 
 @dataclass(frozen=True)
@@ -39,6 +42,7 @@ class Artifact:
     summary: dict[str, Any]
     seconds: float
     cpu_seconds: float
+    depends: dict[str, Any] = field(default_factory=dict)
 
     @property
     def key(self) -> str:
@@ -55,6 +59,7 @@ class Store:
     def claimed(self) -> Iterator[None]:
         """Hold the run's folder against other commands that would write to it."""
         try:
+            self._refuse_to_overwrite()
             self._folder.mkdir(parents=True, exist_ok=True)
             claim = FileLock(self._folder / f".rank-{rank()}.lock").acquire(timeout=0)
         except Timeout:
@@ -66,6 +71,22 @@ class Store:
         with claim:
             yield
 
+    def _refuse_to_overwrite(self) -> None:
+        try:
+            if "trained" in read_json(self.run / "run.json"):
+                return
+        except UserError:
+            pass
+        for name, stage in _RUN_FILES.items():
+            if (self.run / name).exists() and not any(self._folder.glob(stage + _ANY_KEY)):
+                raise UserError(
+                    f"{self.run / name} was not made by this run, which would overwrite it. "
+                    "Move it, or choose another --out."
+                )
+
+    def has(self, stage: Stage) -> bool:
+        return (self._folder / stage.key).exists()
+
     def get(self, stage: Stage, build: Callable[[Path], dict[str, Any]]) -> Artifact:
         """The stage's output. If it is missing, `build` fills a folder and returns a summary.
 
@@ -73,9 +94,11 @@ class Store:
         """
         key = stage.key
         if not gather((self._folder / key).exists())[0]:
-            self._folder.mkdir(parents=True, exist_ok=True)
-            # Jobs that run side by side wait here for a stage that they share.
-            with FileLock(self._folder / f".{key}.{rank()}.lock"):
+            with _writing(self._folder):
+                self._folder.mkdir(parents=True, exist_ok=True)
+                # Jobs that run side by side wait here for a stage that they share.
+                turn = FileLock(self._folder / f".{key}.{rank()}.lock").acquire()
+            with turn:
                 if not gather((self._folder / key).exists())[0]:
                     self._build(stage, build)
         return self.open(key)
@@ -86,9 +109,9 @@ class Store:
             path = self._folder / Path(key).name
             try:
                 manifest = read_json(path / _MANIFEST)
-                whole = _checksums(path) == manifest["files"]
+                whole = all(_sha256(path / name) == one for name, one in manifest["files"].items())
                 times = manifest["seconds"], manifest["cpu_seconds"]
-                artifact = Artifact(path, manifest["summary"], *times)
+                artifact = Artifact(path, manifest["summary"], *times, manifest["stage"]["depends"])
             except (UserError, OSError, KeyError):
                 whole = False
             if not whole:
@@ -101,28 +124,37 @@ class Store:
 
     def _build(self, stage: Stage, build: Callable[[Path], dict[str, Any]]) -> None:
         draft = self._folder / f"{stage.key}.partial"
-        draft.mkdir(exist_ok=True)
-        wall, cpu = time.perf_counter(), time.process_time()
-        summary = build(draft)
-        gather(None)
+        with _writing(draft):
+            draft.mkdir(exist_ok=True)
+        # With a manifest, the work is done and only its renaming was interrupted.
+        if not gather((draft / _MANIFEST).exists())[0]:
+            with timing(draft) as spent:
+                summary = build(draft)
+                gather(None)
+                if rank() == 0:
+                    facts = {"stage": asdict(stage), "summary": summary, **spent()}
+                    write_json(draft / _MANIFEST, facts | {"files": _checksums(draft)})
         if rank() == 0:
-            manifest = {
-                "stage": json.loads(json.dumps(asdict(stage))),
-                "summary": summary,
-                "seconds": time.perf_counter() - wall,
-                "cpu_seconds": time.process_time() - cpu,
-                "files": _checksums(draft),
-            }
-            write_json(draft / _MANIFEST, manifest)
-            draft.rename(self._folder / stage.key)
-            (self._folder / stage.key / CHECKPOINT).unlink(missing_ok=True)
+            with _writing(draft):
+                for name in (CHECKPOINT, SPENT):
+                    (draft / name).unlink(missing_ok=True)
+                draft.rename(self._folder / stage.key)
         gather(None)
+
+
+@contextmanager
+def _writing(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise unwritable(path, error) from None
 
 
 def _checksums(folder: Path) -> dict[str, str]:
-    sums = {}
-    for path in sorted(folder.iterdir()):
-        if path.name not in (_MANIFEST, CHECKPOINT) and not path.name.startswith("."):
-            with path.open("rb") as file:
-                sums[path.name] = hashlib.file_digest(file, "sha256").hexdigest()
-    return sums
+    names = sorted(path.name for path in folder.iterdir() if path.name != CHECKPOINT)
+    return {name: _sha256(folder / name) for name in names if not name.startswith(".")}
+
+
+def _sha256(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()

@@ -5,6 +5,7 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
+from dr4sr.config.own_models import name_of
 from dr4sr.config.recipes import merge, parse, read_recipe
 from dr4sr.config.schema import Config, Variant
 from dr4sr.config.typed import convert
@@ -44,7 +45,7 @@ def load_config(
         if name not in SHORTHANDS:
             raise unknown("option", name, SHORTHANDS)
         if value is not None:
-            layers.append({SHORTHANDS[name]: value})
+            layers.append({SHORTHANDS[name]: name_of(value) if name == "model" else value})
     named = [layer["preset"] for layer in layers if "preset" in layer]
     preset = str(preset or (named or ["default"])[-1]).lower()
     if preset not in PRESETS:
@@ -88,7 +89,12 @@ def _build(base: Mapping[str, Any], layers: list[Mapping[str, Any]]) -> Config:
     known = list(_paths(asdict(Config())))
     for layer in layers:
         for path in _paths(merge({}, layer)):
-            _check_known(path.replace("-", "_"), path, known)
+            spelling = path.replace("-", "_")
+            _check_known(spelling, path, known)
+            # Or the preset's `batch_events` would silently win over the user's `batch_size`.
+            rival = spelling.removesuffix("batch_size") + "batch_events"
+            if rival in known:
+                base = merge(base, {rival: None})
         base = merge(base, layer)
     config: Config = convert(base, Config, "")
     return config

@@ -13,6 +13,8 @@ from dr4sr.models.fmlp import FMLP
 from dr4sr.models.gce_gnn import GCEGNN
 from dr4sr.models.gru4rec import GRU4Rec
 from dr4sr.models.model import Model
+from dr4sr.models.own_code import code_digest
+from dr4sr.models.plugins import blaming, find_own_encoder, installed_names
 from dr4sr.models.sasrec import SASRec
 from dr4sr.models.similarity import Dot
 
@@ -30,9 +32,14 @@ _NO_HISTORIES = Sequences.from_lists([])
 
 
 def find_encoder(name: str) -> type[Encoder]:
-    if name.lower() not in ENCODERS:
-        raise unknown("model", name, [*ENCODERS, *MODELS, *BASELINE_NAMES])
-    return ENCODERS[name.lower()]
+    found = ENCODERS.get(name.lower()) or find_own_encoder(name)
+    if found is None:
+        raise unknown("model", name, [*ENCODERS, *MODELS, *BASELINE_NAMES, *installed_names()])
+    return found
+
+
+def is_own(name: str) -> bool:
+    return name.lower() not in (*ENCODERS, *MODELS, *BASELINE_NAMES)
 
 
 def find_network(name: str) -> type[Encoder] | type[Model]:
@@ -44,9 +51,9 @@ def constructor_arguments(kind: type, config: ModelConfig) -> dict[str, Any]:
     signature = inspect.signature(kind)
     shape = {name: getattr(config, name) for name in _SHAPE if name in signature.parameters}
     settings = arguments_for(kind, config.args, "model.args", _SHAPE + _DATA)
-    bound = signature.bind_partial(**shape, **settings)
-    bound.apply_defaults()
-    return dict(bound.arguments)
+    parameters = signature.parameters.values()
+    defaults = {one.name: one.default for one in parameters if one.default is not one.empty}
+    return defaults | shape | settings
 
 
 def construct(kind: type[T], config: ModelConfig, item_count: int, histories: Sequences) -> T:
@@ -62,6 +69,11 @@ def model_arguments(config: ModelConfig) -> dict[str, Any]:
 def model_identity(config: ModelConfig) -> dict[str, Any]:
     """What a trained model's results depend on."""
     shape = {"width": config.width, "max_length": config.max_length}
+    if is_own(config.name):
+        # The code holds the defaults, and where its file lies does not matter.
+        kind = find_encoder(config.name)
+        given = arguments_for(kind, config.args, "model.args", _SHAPE + _DATA)
+        return {"name": kind.__name__, "code": code_digest(kind), **shape, "args": given}
     return {"name": config.name.lower(), **shape, **model_arguments(config)}
 
 
@@ -70,7 +82,8 @@ def build_model(
 ) -> Model:
     """`histories` is `Dataset.train`: one training sequence per user, and nothing held out."""
     kind: type[Encoder | Model] = find_network(config.name)
-    built = construct(kind, config, item_count, histories)
+    with blaming(f"Cannot build {config.name}"):
+        built = construct(kind, config, item_count, histories)
     if isinstance(built, Model):
         return built
     return Model(item_count, config.width, config.max_length, built, Dot())

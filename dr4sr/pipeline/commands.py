@@ -26,7 +26,7 @@ class Options(TypedDict, total=False):
     config: str | Path | None
     # Any settings, by dotted name, as with `--set`.
     settings: Mapping[str, Any] | None
-    model: str | None
+    model: str | type | None
     loss: str | None
     alpha: int | None
     beta: int | None
@@ -73,7 +73,9 @@ def pretrain(data: Source, **options: Unpack[Options]) -> Result:
     """Train the regenerator."""
     with opened(data, options) as context:
         from dr4sr.pipeline.regeneration import pretrain_stage
+        from dr4sr.pipeline.variants import check_variants
 
+        check_variants(context, ["dr4sr"])
         pretrained = pretrain_stage(context)
         return {
             "loss": pretrained.summary["rounds"][-1]["loss"],
@@ -87,7 +89,9 @@ def regenerate(data: Source, **options: Unpack[Options]) -> Result:
     with opened(data, options) as context:
         from dr4sr.pipeline.record import write_regenerated
         from dr4sr.pipeline.regeneration import regenerate_stage
+        from dr4sr.pipeline.variants import check_variants
 
+        check_variants(context, ["dr4sr"])
         summary = regenerate_stage(context).summary
         path, count = write_regenerated(context)
         return {"sequences": count} | summary | {"path": str(path)}

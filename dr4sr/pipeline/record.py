@@ -1,4 +1,4 @@
-"""Writing `run.json`, which says what the latest command made, and the regenerated set."""
+"""Writing `run.json`, which says what the run holds, and the regenerated set."""
 
 from dataclasses import asdict
 from pathlib import Path
@@ -7,15 +7,15 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from dr4sr.artifacts.files import write_json, write_table
+from dr4sr.artifacts.files import write_table
 from dr4sr.artifacts.store import Stage
 from dr4sr.config.load import for_variant
 from dr4sr.data.stored import save_dataset
 from dr4sr.data.traced import NONE
 from dr4sr.pipeline.context import Context
+from dr4sr.pipeline.earlier import replace_record
 from dr4sr.pipeline.regeneration import StagedMaterial
 from dr4sr.pipeline.variants import Trained
-from dr4sr.recommender.stored_run import RECORD
 
 REGENERATED = "regenerated.parquet"
 
@@ -23,9 +23,9 @@ REGENERATED = "regenerated.parquet"
 def write_record(context: Context, trained: Trained, chosen: str, **facts: Any) -> None:
     stage = Stage("dataset", 1, {"dataset": context.fingerprints.whole})
     dataset = context.store.get(stage, lambda folder: save_dataset(context.dataset, folder))
-    keys = {name: {seed: one.key for seed, one in seeds.items()} for name, seeds in trained.items()}
+    keys = {name: {str(n): one.key for n, one in seeds.items()} for name, seeds in trained.items()}
     record = {"config": asdict(context.config), "dataset": dataset.key, "trained": keys}
-    write_json(context.store.run / RECORD, record | {"chosen": chosen} | facts)
+    replace_record(context, record | {"chosen": chosen} | facts)
 
 
 def write_regenerated(context: Context) -> tuple[Path, int]:

@@ -7,20 +7,23 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from dr4sr.artifacts.files import read_json, read_table
+from dr4sr.artifacts.files import damaged, read_json, read_table
 from dr4sr.artifacts.store import Artifact, Store
 from dr4sr.config.load import for_variant
+from dr4sr.config.own_models import name_of
 from dr4sr.config.schema import Config
-from dr4sr.config.typed import convert
 from dr4sr.data.dataset import Dataset
+from dr4sr.data.examples import Floats
 from dr4sr.data.sequences import Ints
 from dr4sr.data.stored import open_dataset
 from dr4sr.errors import UserError, unknown
+from dr4sr.recommender.stored_settings import stored_config
 
 if TYPE_CHECKING:
     from dr4sr.evaluation.scorer import Scorer
 
 RECORD = "run.json"
+TARGETS = "targets.parquet"
 
 
 def stored_ranks(artifact: Artifact, split: str) -> Ints:
@@ -28,23 +31,46 @@ def stored_ranks(artifact: Artifact, split: str) -> Ints:
     return np.array(read_table(artifact.path / f"{split}.parquet")["rank"], np.int64)
 
 
-class StoredRun:
-    """`record` holds the `config`, the key of the `dataset` stage, and the `trained` stages."""
+def read_record(path: Path) -> dict[str, Any]:
+    record = read_json(path)
+    for name, kind in {"config": dict, "dataset": str, "trained": dict, "chosen": str}.items():
+        if not isinstance(record.get(name), kind):
+            raise damaged(path, f"it has no {name}")
+    for seeds in record["trained"].values():
+        stages = seeds.items() if isinstance(seeds, dict) else ()
+        if not stages or not all(seed.isdecimal() and isinstance(key, str) for seed, key in stages):
+            raise damaged(path, "a variant has no stage")
+    return record
 
-    def __init__(self, path: str | Path) -> None:
-        self.path = Path(path).expanduser()
+
+def stored_targets(artifact: Artifact) -> Floats:
+    """The weight that each item has as a target, in one epoch of a model's training set."""
+    return np.array(read_table(artifact.path / TARGETS)["weight"])
+
+
+class StoredRun:
+    """`record` holds the `config`, the key of the `dataset` stage, and the `trained` stages.
+
+    The only code that it imports is an installed entry point's, or the `model` given here.
+    """
+
+    def __init__(self, path: str | Path, model: str | type | None = None) -> None:
+        self.path, self._model = Path(path).expanduser(), name_of(model) if model else None
         if not (self.path / RECORD).is_file():
             raise UserError(
                 f"{self.path} is not a run's folder: it has no {RECORD}. "
                 "`dr4sr run` and `dr4sr train` make one, at --out."
             )
-        self.record: dict[str, Any] = read_json(self.path / RECORD)
+        self.record = read_record(self.path / RECORD)
         self.store = Store(self.path)
+        if model:
+            from dr4sr.models.plugins import forget_files
+
+            forget_files()
 
     @cached_property
     def config(self) -> Config:
-        config: Config = convert(self.record["config"], Config, "")
-        return config
+        return stored_config(self.record["config"], self._model)
 
     @cached_property
     def dataset(self) -> Dataset:
@@ -78,11 +104,11 @@ class StoredRun:
 
     def scorer(self, variant: str | None = None, seed: int | None = None) -> "Scorer":
         """A trained network or baseline: by default, the chosen variant's at its first seed."""
-        from dr4sr.recommender.weights import load_scorer
+        from dr4sr.recommender.edited_code import load_unchanged
 
         stages = self.trained(variant)
         seed = min(stages) if seed is None else seed
         if seed not in stages:
             raise UserError(f"This run has no seed {seed}. It has {', '.join(map(str, stages))}.")
         config, _ = for_variant(self.config, variant or self.chosen)
-        return load_scorer(stages[seed], config, self.dataset)
+        return load_unchanged(stages[seed], config, self.dataset)

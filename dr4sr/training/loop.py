@@ -71,6 +71,9 @@ def _run(module: Any, schedule: Schedule, device: torch.device) -> None:
     try:
         trainer.fit(module)
     except SystemExit:
+        # Lightning answers SIGTERM with an exit status that means success.
+        if trainer.received_sigterm:
+            raise SystemExit(128 + signal.SIGTERM) from None
         # Lightning turns Ctrl-C into an exit, and ignores the next one.
         if signal.getsignal(signal.SIGINT) is on_interrupt:
             raise

@@ -1,6 +1,7 @@
 """How far a training has come, and the checkpoint that lets it go on from there."""
 
 import json
+import zlib
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
@@ -9,6 +10,8 @@ import torch
 from torch import Tensor
 
 from dr4sr.artifacts.files import read_tensors, write_tensors
+from dr4sr.artifacts.stopwatch import note_time
+from dr4sr.errors import UserError
 
 
 @dataclass
@@ -34,11 +37,31 @@ class History:
 def save_checkpoint(path: Path, history: History, **groups: Mapping[str, Tensor]) -> None:
     tensors = {f"{name}/{key}": one for name, group in groups.items() for key, one in group.items()}
     text = bytearray(json.dumps(asdict(history)).encode())
-    write_tensors(path, tensors | {"history": torch.frombuffer(text, dtype=torch.uint8)})
+    tensors["history"] = torch.frombuffer(text, dtype=torch.uint8)
+    write_tensors(path, tensors | {"checksum": torch.tensor(_checksum(tensors))})
+    note_time(path.parent)
+
+
+def _checksum(tensors: Mapping[str, Tensor]) -> int:
+    total = 0
+    for key, one in sorted(tensors.items()):
+        total = zlib.crc32(f"{key}{one.dtype}{list(one.shape)}".encode(), total)
+        raw = one.detach().cpu().reshape(-1).contiguous().view(torch.uint8)
+        total = zlib.crc32(raw.numpy().data, total)
+    return total
 
 
 def load_checkpoint(path: Path) -> tuple[History, dict[str, dict[str, Tensor]]]:
-    tensors = read_tensors(path)
+    try:
+        tensors = read_tensors(path)
+        whole = tensors.pop("checksum").tolist() == _checksum(tensors)
+    except (UserError, KeyError):
+        whole = False
+    if not whole:
+        raise UserError(
+            f"The checkpoint {path} is damaged. Delete it and give the same command again: "
+            "that one training starts over, and finished stages are kept."
+        )
     history = History(**json.loads(tensors.pop("history").numpy().tobytes()))
     groups: dict[str, dict[str, Tensor]] = {}
     for key, tensor in tensors.items():

@@ -1,0 +1,85 @@
+"""What a user's class is made of, so that an edit invalidates the results that it gave."""
+
+import ast
+import hashlib
+import inspect
+import marshal
+import sys
+from collections.abc import Iterator
+from functools import cache
+from pathlib import Path
+from types import CodeType
+
+FILE_MODULE = "dr4sr_own_file_"
+_LIBRARIES = ("dr4sr", "torch", "builtins", "abc", "typing")
+_INSTALLED = ("site-packages", "dist-packages")
+
+
+def code_digest(kind: type) -> str:
+    """Of the class and its bases, with their files and the user's files that those import."""
+    digest = hashlib.sha256()
+    for base in kind.__mro__:
+        if base.__module__.partition(".")[0] not in _LIBRARIES:
+            digest.update(_files_at_first_use(base))
+            # A notebook's class has no file, and an imported one may differ from its file.
+            if not base.__module__.startswith(FILE_MODULE):
+                digest.update(_members(base))
+    return digest.hexdigest()[:16]
+
+
+def own_files(file: Path, root: Path) -> list[Path]:
+    """`file`, and the files under `root` that it imports, directly or not."""
+    # Among installed packages, only the file's own is the user's.
+    home = root / file.relative_to(root).parts[0] if root.name in _INSTALLED else root
+    found = [file]
+    for one in found:
+        imported = dict.fromkeys(_imported_files(one, root))
+        found += [new for new in imported if new not in found and new.is_relative_to(home)]
+    return found
+
+
+def _imported_files(file: Path, root: Path) -> Iterator[Path]:
+    for node in ast.walk(ast.parse(file.read_bytes(), str(file))):
+        if not isinstance(node, ast.Import | ast.ImportFrom):
+            continue
+        level, package = getattr(node, "level", 0), getattr(node, "module", None) or ""
+        for alias in node.names:
+            parts = f"{package}.{alias.name}".strip(".").split(".")
+            path = file.parents[level - 1] if level else root
+            for part in parts if level or parts[0] not in _LIBRARIES else ():
+                path = path / part
+                yield from filter(Path.is_file, (path.with_suffix(".py"), path / "__init__.py"))
+
+
+@cache
+def _files_at_first_use(kind: type) -> bytes:
+    file = Path(getattr(sys.modules.get(kind.__module__), "__file__", None) or "")
+    if file.suffix != ".py" or not file.is_file():
+        return b""
+    root = file.parents[kind.__module__.count(".") + (file.stem == "__init__")]
+    return b"".join(hashlib.sha256(one.read_bytes()).digest() for one in own_files(file, root))
+
+
+def _members(kind: type) -> bytes:
+    members = [
+        (name, _instructions(one.__code__), _plain(one.__defaults__))
+        if inspect.isfunction(one)
+        else (name, _plain(one))
+        for name, one in vars(kind).items()
+        if inspect.isfunction(one) or not name.startswith("__")
+    ]
+    return marshal.dumps(members, 2)
+
+
+def _instructions(code: CodeType) -> bytes:
+    """Without the file's name and the line numbers."""
+    constants = [_instructions(c) if isinstance(c, CodeType) else c for c in code.co_consts]
+    return marshal.dumps((code.co_code, code.co_names, constants), 2)
+
+
+def _plain(value: object) -> str:
+    """The same text in every process, which an object's address would not be."""
+    if isinstance(value, tuple | list):
+        return ",".join(map(_plain, value))
+    simple = isinstance(value, bool | int | float | str)
+    return repr(value) if simple else getattr(value, "__name__", type(value).__name__)

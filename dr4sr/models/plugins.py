@@ -1,0 +1,102 @@
+"""A user's own encoder, from `file.py:Class`, `module:Class` or an entry point."""
+
+import sys
+import traceback
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import cache
+from importlib import import_module, invalidate_caches
+from importlib.metadata import entry_points
+from itertools import count
+from pathlib import Path
+from types import ModuleType
+from typing import Any
+
+from dr4sr.config.own_models import WITHHELD, withheld_error
+from dr4sr.errors import UserError, unknown
+from dr4sr.models.encoder import Encoder
+from dr4sr.models.own_code import FILE_MODULE, code_digest, own_files
+
+GROUP = "dr4sr.encoders"
+_NOT_THE_USERS = (str(Path(__file__).parents[1]), str(Path(traceback.__file__).parent), "<")
+_numbers = count()
+
+
+def installed_names() -> list[str]:
+    return [point.name for point in entry_points(group=GROUP)]
+
+
+@cache
+def find_own_encoder(name: str) -> type[Encoder] | None:
+    """None for a plain name that no entry point has."""
+    if name.startswith(WITHHELD):
+        raise withheld_error(name)
+    home, colon, attribute = name.rpartition(":")
+    if name.lower().endswith(".py") or (colon and not (home and attribute)):
+        raise UserError(f"Name the file and the class, as in my_model.py:MyEncoder, not {name!r}.")
+    if not colon:
+        points = [one for one in entry_points(group=GROUP) if one.name.lower() == name.lower()]
+        with blaming(f"Cannot load the installed model {name!r}"):
+            return _checked(points[0].load(), name) if points else None
+    with blaming(f"Cannot import {home}"):
+        module = _run_file(Path(home)) if home.lower().endswith(".py") else import_module(home)
+        if not hasattr(module, attribute):
+            classes = [key for key, one in vars(module).items() if _is_encoder(one)]
+            raise unknown(f"class in {home}:", attribute, classes)
+        return _checked(getattr(module, attribute), name)
+
+
+def forget_files() -> None:
+    """Each command starts with this. An edit made after it does not reach that command."""
+    find_own_encoder.cache_clear()
+
+
+@contextmanager
+def blaming(task: str) -> Iterator[None]:
+    """Turn an error in the user's code into one message, with the last line of theirs that ran."""
+    try:
+        yield
+    except UserError:
+        raise
+    except Exception as error:
+        places = [
+            f" ({frame.filename}, line {frame.lineno})"
+            for frame in traceback.extract_tb(error.__traceback__)
+            if not frame.filename.startswith(_NOT_THE_USERS) and "-packages" not in frame.filename
+        ]
+        raise UserError(f"{task}: {type(error).__name__}: {error}{''.join(places[-1:])}") from error
+
+
+def _is_encoder(kind: Any) -> bool:
+    return isinstance(kind, type) and issubclass(kind, Encoder) and kind is not Encoder
+
+
+def _checked(kind: Any, name: str) -> type[Encoder]:
+    if not _is_encoder(kind):
+        raise UserError(f"{name} must be a subclass of dr4sr.Encoder.")
+    code_digest(kind)  # The files are read now, while they still match the class.
+    return kind
+
+
+def _run_file(given: Path) -> ModuleType:
+    """Run the file afresh, and with it the files beside it that it imports."""
+    path = given.expanduser().resolve()
+    if not path.is_file():
+        raise UserError(f"There is no file {given}.")
+    for file in own_files(path, path.parent)[1:]:
+        parts = file.relative_to(path.parent).with_suffix("").parts
+        name = ".".join(parts).removesuffix(".__init__")
+        if parts[0] not in sys.stdlib_module_names:
+            sys.modules.pop(name, None)
+    module = ModuleType(f"{FILE_MODULE}{next(_numbers)}")
+    module.__file__, sys.modules[module.__name__] = str(path), module
+    sys.path.insert(0, str(path.parent))
+    invalidate_caches()
+    # Python's bytecode cache misses an edit that keeps a file's size and second.
+    setting, sys.dont_write_bytecode = sys.dont_write_bytecode, True
+    try:
+        exec(compile(path.read_bytes(), str(path), "exec", dont_inherit=True), vars(module))
+    finally:
+        sys.dont_write_bytecode = setting
+        sys.path.remove(str(path.parent))
+    return module

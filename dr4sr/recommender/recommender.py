@@ -1,0 +1,228 @@
+"""Next items for raw histories, in the user's own ids."""
+
+from __future__ import annotations
+
+import os
+import warnings
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import pairwise
+from numbers import Integral
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import torch
+from numpy.typing import NDArray
+from torch import Tensor
+
+from dr4sr.config.load import SHORTHANDS, changed
+from dr4sr.config.schema import Config
+from dr4sr.data.dataset import Dataset
+from dr4sr.data.load import Source, load_histories
+from dr4sr.data.log import Log, Marks, plural
+from dr4sr.data.sequences import Ints, Sequences
+from dr4sr.data.windows import chunk_bounds
+from dr4sr.errors import UserError, unknown
+from dr4sr.evaluation.scorer import Scorer, masked_scores, rows_per_block
+from dr4sr.recommender.candidates import top_candidates
+from dr4sr.recommender.histories import Histories, Reader
+from dr4sr.recommender.stored_run import StoredRun
+
+_ROWS_PER_CHUNK = 4096
+_SLOTS_PER_TABLE = 1 << 19
+_COLUMNS = ("user", "item", "time", "event")
+
+
+class UnknownItems(UserWarning):
+    """Some ids were left out, because the run has never seen them. `items` lists them all."""
+
+    def __init__(self, items: list[str]) -> None:
+        shown = ", ".join(f"{one!r:.60}" for one in items[:5]) + (", ..." if items[5:] else "")
+        super().__init__(f"Left out {plural(len(items), 'unknown item')}: {shown}")
+        self.items = items
+
+
+@dataclass(frozen=True)
+class Lists:
+    """[histories, k], best first. A list that is short of items ends in scores of -inf."""
+
+    items: Ints
+    scores: NDArray[np.float32]
+
+
+class Recommender:
+    def __init__(self, scorer: Scorer, dataset: Dataset, config: Config, variant: str) -> None:
+        self.scorer, self.dataset, self.config, self.variant = scorer, dataset, config, variant
+        self._index = {item: index for index, item in enumerate(dataset.items.ids)}
+        counts = np.bincount(dataset.train.items, minlength=len(dataset.items))
+        self._popularity = torch.from_numpy(counts / counts.sum()).float()
+
+    @classmethod
+    def load(
+        cls,
+        run: str | Path,
+        variant: str | None = None,
+        seed: int | None = None,
+        model: str | type | None = None,
+        refitted: bool = False,
+    ) -> Recommender:
+        """By default the chosen variant at its first seed, as it was evaluated.
+
+        `model` names your own encoder again. `refitted` takes what `export --refit` trained.
+        """
+        stored = StoredRun(run, model)
+        stored = stored.refitted(variant) if refitted else stored
+        variant = (variant or stored.chosen).lower()
+        return cls(stored.scorer(variant, seed), stored.dataset, stored.config, variant)
+
+    def recommend(
+        self,
+        histories: Any,
+        k: int = 10,
+        allow: Iterable[Any] | None = None,
+        deny: Iterable[Any] | None = None,
+        **reading: Any,
+    ) -> pd.DataFrame:
+        """A row for each `user` and `rank`, with the `item` and its `score`.
+
+        `histories` is one list of ids (oldest first), many such lists, a mapping from users to
+        them, or a log as a DataFrame or a path, for which `reading` is as in `read_log`.
+        """
+        return pd.concat(self.stream(histories, k, allow, deny, **reading), ignore_index=True)
+
+    def stream(
+        self,
+        histories: Any,
+        k: int = 10,
+        allow: Iterable[Any] | None = None,
+        deny: Iterable[Any] | None = None,
+        **reading: Any,
+    ) -> Iterator[pd.DataFrame]:
+        """The table of `recommend` in parts, each computed when it is asked for."""
+        reader = self.reader()
+        given, closed = self.read(reader, histories, **reading), self.closed(reader, allow, deny)
+        if reader.unknown:
+            warnings.warn(UnknownItems(reader.unknown), stacklevel=3)
+        return (self.table(given, part, lists) for part, lists in self.parts(given, k, closed))
+
+    def reader(self) -> Reader:
+        return Reader(self._index, self.dataset.users)
+
+    def read(self, reader: Reader, histories: Any, **reading: Any) -> Histories:
+        if isinstance(histories, str | os.PathLike | pd.DataFrame):
+            return reader.log(self.read_log(histories, **reading))  # type: ignore[arg-type]
+        if any(reading.values()):
+            raise UserError(f"Only a log takes {', '.join(filter(reading.get, reading))}.")
+        return reader.lists(histories)
+
+    def read_log(
+        self, log: Source, settings: Mapping[str, Any] | None = None, **columns: Any
+    ) -> Log:
+        """As the run's own log was read, but for `user`, `item`, `time`, `event` and `settings`."""
+        changes = dict(settings or {})
+        for name, column in columns.items():
+            if name not in _COLUMNS:
+                raise unknown("option", name, [*_COLUMNS, "settings"])
+            if column is not None:
+                changes[SHORTHANDS[name]] = column
+        return load_histories(log, changed(self.config, changes).data)
+
+    def closed(
+        self, reader: Reader, allow: Iterable[Any] | None, deny: Iterable[Any] | None
+    ) -> Marks | None:
+        """The items that no list may hold."""
+        if allow is None and deny is None:
+            return None
+        closed = np.full(len(self._index), allow is not None)
+        closed[reader.known(() if allow is None else allow, "allow")] = False
+        closed[reader.known(() if deny is None else deny, "deny")] = True
+        return closed
+
+    def parts(
+        self, given: Histories, k: int, closed: Marks | None
+    ) -> Iterator[tuple[slice, Lists]]:
+        """The lists of one run of histories after another, in memory that does not grow."""
+        if isinstance(k, bool) or not isinstance(k, Integral) or k < 1:
+            raise UserError(f"k must be a whole number from 1, not {k!r:.60}.")
+        size = max(_SLOTS_PER_TABLE // min(k, len(self._index)), 1)
+        parts = [slice(start, start + size) for start in range(0, len(given.users) or 1, size)]
+        return (
+            (part, self.lists(given.sequences.take(part), given.users[part], k, closed))
+            for part in parts
+        )
+
+    @torch.no_grad()
+    def lists(
+        self,
+        histories: Sequences,
+        users: Ints,
+        k: int,
+        closed: Marks | None = None,
+        denied: Sequences | None = None,
+    ) -> Lists:
+        """No list holds a `closed` item, nor one of those `denied` to its own history."""
+        shape = (len(histories), min(k, len(self._index)))
+        lists = Lists(np.zeros(shape, np.int64), np.full(shape, -np.inf, np.float32))
+        for rows, scores in self._scores(histories, users):
+            if closed is not None:
+                scores.masked_fill_(torch.from_numpy(closed), -torch.inf)
+            if denied is not None:
+                own = denied.take(rows)
+                scores[torch.from_numpy(own.owners), torch.from_numpy(own.items)] = -torch.inf
+            items, best = self._choose(scores, shape[1])
+            lists.items[rows], lists.scores[rows] = items.numpy(), best.float().numpy()
+        return lists
+
+    def _choose(self, scores: Tensor, k: int) -> tuple[Tensor, Tensor]:
+        """The one place where the top candidates become a list."""
+        return top_candidates(scores, k)
+
+    def _scores(self, histories: Sequences, users: Ints) -> Iterator[tuple[Ints, Tensor]]:
+        """Some histories at a time, with their scores over the catalogue."""
+        size = rows_per_block(len(self._index))
+        empty, others = np.flatnonzero(histories.lengths == 0), np.flatnonzero(histories.lengths)
+        for start in range(0, len(empty), size):
+            rows = empty[start : start + size]
+            yield rows, self._popularity.repeat(len(rows), 1)
+        costs = np.minimum(histories.lengths[others], self.config.model.max_length)
+        for low, high in pairwise(chunk_bounds(costs, _ROWS_PER_CHUNK)):
+            rows = others[low:high]
+            seen, known = histories.take(rows), users[rows]
+            queries = self.scorer.encode(seen, known if (known >= 0).any() else None)
+            for start in range(0, len(rows), size):
+                block = slice(start, start + size)
+                hidden = seen.take(block) if self.dataset.mask_history else None
+                yield rows[block], masked_scores(self.scorer, queries[block], hidden)
+
+    @cached_property
+    def _texts(self) -> dict[str, pd.Index]:
+        names = self.dataset.catalogue.names
+        texts = {"item": self.dataset.items.ids, **({"name": names} if names else {})}
+        return {column: pd.Index(values) for column, values in texts.items()}
+
+    def table(self, given: Histories, part: slice, lists: Lists) -> pd.DataFrame:
+        rows, places = np.nonzero(lists.scores > -np.inf)
+        items = lists.items[rows, places]
+        columns = {
+            "user": given.labels[part].take(rows),
+            "rank": places + 1,
+            **{column: texts.take(items) for column, texts in self._texts.items()},
+            "score": lists.scores[rows, places],
+            "popular": given.sequences.lengths[part][rows] == 0,
+            "unknown": given.unknown[part][rows],
+        }
+        return pd.DataFrame(columns)
+
+    def plain(self, lists: Lists) -> dict[str, list[list[Any]]]:
+        """Each list's `items`, `scores` and, where items have them, `names`, as JSON values."""
+        sizes = (lists.scores > -np.inf).sum(1).tolist()
+        rows = [row[:size] for row, size in zip(lists.items.tolist(), sizes, strict=True)]
+        ids, names = self.dataset.items.ids, self.dataset.catalogue.names
+        return {
+            "items": [[ids[item] for item in row] for row in rows],
+            "scores": [row[:size] for row, size in zip(lists.scores.tolist(), sizes, strict=True)],
+            **({"names": [[names[item] for item in row] for row in rows]} if names else {}),
+        }
