@@ -63,26 +63,34 @@ def trained(result: Result) -> None:
     line(f"The model is in {result['run']}")
 
 
-def comparison(result: Result) -> None:
-    def judged(name: str) -> str:
-        if name not in result["comparisons"]:
-            return ""
-        return "{verdict} ({low:+.4f} to {high:+.4f})".format(**result["comparisons"][name])
+def report(result: Result) -> None:
+    line(f"The report is in {result['report']}")
 
-    against = {"{metric} against {against}".format(**one) for one in result["comparisons"].values()}
+
+def comparison(result: Result) -> None:
+    from dr4sr.pipeline.comparison import ONE_SEED
+
+    def judged(gain: Result | None) -> str:
+        return "{verdict} ({low:+.4f} to {high:+.4f})".format(**gain) if gain else ""
+
+    columns = [result[key] for key in ("comparisons", "against_original") if result.get(key)]
+    against = ["{metric} against {against}".format(**next(iter(one.values()))) for one in columns]
     rows = [
-        [name, *_figures(one["test"]), judged(name)] for name, one in result["variants"].items()
+        [name, *_figures(one["test"]), *(judged(gains.get(name)) for gains in columns)]
+        for name, one in result["variants"].items()
     ]
     if "regeneration" in result:
         _diversity(result["regeneration"])
     line()
-    table(["test", *METRICS, "".join(against)], rows)
+    table(["test", *METRICS, *against], rows)
     line()
     if result["seeds"] == 1 and against:
-        line("The 95% intervals cover users alone. Add --seeds 3 to cover training's luck too.")
+        line(ONE_SEED)
     if result["chosen"] == "original":
         line("Chosen on validation: original, since nothing beat it beyond noise.")
     else:
         line(f"Chosen on validation: {result['chosen']}.")
     if "regenerated" in result:
         line(f"The regenerated set is in {result['regenerated']}")
+    if "report" in result:
+        report(result)

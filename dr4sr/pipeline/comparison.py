@@ -5,15 +5,18 @@ from dataclasses import asdict
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from dr4sr.artifacts.store import Artifact
 from dr4sr.evaluation.metrics import METRICS, per_user
-from dr4sr.pipeline.evidence import paired_interval
+from dr4sr.pipeline.evidence import LUCK, Scores, paired_interval
 from dr4sr.recommender.stored_run import stored_ranks
 
 Seeds = Mapping[int, Artifact]
 JUDGED_BY = "ndcg@20"
+ONE_SEED = (
+    "One seed cannot measure the luck of training, so its verdict is provisional: the interval "
+    f"assumes that luck moves a score by about {LUCK:.0%}. Add --seeds 3 to measure it."
+)
 
 
 def mean_metrics(seeds: Seeds) -> dict[str, dict[str, float]]:
@@ -23,18 +26,23 @@ def mean_metrics(seeds: Seeds) -> dict[str, dict[str, float]]:
     }
 
 
-def user_scores(seeds: Seeds, split: str, metric: str = JUDGED_BY) -> NDArray[np.float64]:
+def user_scores(seeds: Seeds, split: str, metric: str = JUDGED_BY) -> Scores:
     """[seeds, users]."""
     return np.stack([per_user(stored_ranks(seeds[seed], split), metric) for seed in sorted(seeds)])
 
 
-def difference(ours: Seeds, theirs: Seeds, split: str, comparisons: int) -> dict[str, Any]:
+def is_blend(seeds: Seeds) -> bool:
+    """Whether the scores were mixed with another scorer's, so that a gain is not the data's."""
+    return any("blend" in stage.summary for stage in seeds.values())
+
+
+def difference(ours: Seeds, theirs: Seeds, split: str, comparisons: float) -> dict[str, Any]:
     """`ours` less `theirs` over the seeds that both have, with its interval and verdict."""
     seeds = ours.keys() & theirs.keys()
     first, second = (user_scores({s: side[s] for s in seeds}, split) for side in (ours, theirs))
-    interval = paired_interval(first - second, comparisons)
-    facts = {"metric": JUDGED_BY, "seeds": len(seeds), "verdict": interval.verdict}
-    return facts | asdict(interval)
+    interval = paired_interval(first, second, comparisons)
+    facts = {"metric": JUDGED_BY, "seeds": len(seeds), "provisional": len(seeds) == 1}
+    return facts | {"verdict": interval.verdict} | asdict(interval)
 
 
 def compare(trained: Mapping[str, Seeds], reference: str, split: str) -> dict[str, dict[str, Any]]:
@@ -48,6 +56,11 @@ def compare(trained: Mapping[str, Seeds], reference: str, split: str) -> dict[st
 
 def choose(trained: Mapping[str, Seeds], fallback: str) -> str:
     """The best variant on validation among those that beat `fallback` beyond noise."""
-    gains = compare(trained, fallback, "validation")
+    rivals = [name for name, seeds in trained.items() if name != fallback and not is_blend(seeds)]
+    # Only a false gain can mislead the choice, so the test is one-sided.
+    gains = {
+        name: difference(trained[name], trained[fallback], "validation", len(rivals) / 2)
+        for name in rivals
+    }
     better = [name for name, gain in gains.items() if gain["verdict"] == "helped"]
     return max(better, key=lambda name: gains[name]["mean"], default=fallback)

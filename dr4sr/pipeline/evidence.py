@@ -7,7 +7,13 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.special import stdtrit
 
+Scores = NDArray[np.float64]
 CONFIDENCE = 0.95
+# One seed cannot show how far a training's score moves by luck, and two or three often agree by
+# chance. So each training is granted this standard deviation, as a share of its score.
+LUCK = 0.02
+# The spread that the seeds do show comes on top, and the grant counts as this many more of them.
+_GRANTED_FREEDOM = 2
 
 
 @dataclass(frozen=True)
@@ -21,24 +27,26 @@ class Interval:
         return "helped" if self.low > 0 else "hurt" if self.high < 0 else "cannot tell"
 
 
-def paired_interval(differences: NDArray[np.float64], comparisons: int = 1) -> Interval:
-    """For the mean of a [seeds, users] table, widened by Bonferroni for `comparisons` of them.
+def paired_interval(ours: Scores, theirs: Scores, comparisons: float = 1) -> Interval:
+    """For the mean of `ours - theirs`, both [seeds, users], as one of `comparisons` (Bonferroni).
 
-    Seeds and users are crossed random effects. With one seed, only the users' variation is seen.
+    Seeds and users are crossed random effects. Each variance gets its own t quantile: pooling
+    their degrees of freedom would forget the seeds exactly when their estimate is too low.
     """
+    differences = ours - theirs
     seeds, users = differences.shape
-    mean = float(differences.mean())
-    if users < 2:
-        return Interval(mean, -1.0, 1.0)
-    by_user, by_seed = differences.mean(0), differences.mean(1)
-    from_users, from_seeds = by_user.var(ddof=1) / users, 0.0
-    if seeds > 1:
+    mean, by_user = float(differences.mean()), differences.mean(0)
+    # Most users score 0 on both sides, and only the others say anything. Taken about zero, the
+    # variance stays positive when a handful of them happen to agree.
+    parts = [
+        ((by_user**2).mean() / users, max(np.count_nonzero(by_user) - 1, 1)),
+        (LUCK**2 * (ours.mean() ** 2 + theirs.mean() ** 2) / seeds, np.inf),
+    ]
+    if seeds > 1 and users > 1:
+        by_seed = differences.mean(1)
         residuals = differences - by_user - by_seed[:, None] + mean
-        noise = (residuals**2).sum() / ((seeds - 1) * (users - 1))
-        from_seeds = max(by_seed.var(ddof=1) - noise / users, 0) / seeds
-    variance = from_users + from_seeds
-    if variance == 0:
-        return Interval(mean, mean, mean)
-    freedom = variance**2 / (from_users**2 / (users - 1) + from_seeds**2 / max(seeds - 1, 1))
-    margin = float(stdtrit(freedom, 1 - (1 - CONFIDENCE) / (2 * comparisons)) * variance**0.5)
-    return Interval(mean, mean - margin, mean + margin)
+        counted = (residuals**2).sum() / ((seeds - 1) * (users - 1) * users)
+        parts.append((max(by_seed.var(ddof=1) - counted, 0) / seeds, seeds - 1 + _GRANTED_FREEDOM))
+    level = 1 - (1 - CONFIDENCE) / (2 * comparisons)
+    margin = float(sum(stdtrit(freedom, level) ** 2 * part for part, freedom in parts) ** 0.5)
+    return Interval(mean, max(mean - margin, -1.0), min(mean + margin, 1.0))

@@ -26,6 +26,8 @@ def run_all(context: Context) -> dict[str, Any]:
         "chosen": choose(trained, "original"),
         "seeds": config.seeds,
     }
+    if reference != "original":
+        result["against_original"] = compare(trained, "original", "test")
     write_record(context, trained, **result)
     if any("generated" in config.variants[name].shares for name in trained):
         result["regeneration"] = regenerate_stage(context).summary

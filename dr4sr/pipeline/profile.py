@@ -11,10 +11,10 @@ from dr4sr.artifacts.files import write_table
 from dr4sr.data.batch import Batch
 from dr4sr.data.examples import Examples
 from dr4sr.data.windows import chunk_bounds
+from dr4sr.recommender.stored_run import TARGETS
 from dr4sr.regeneration.mixture import Mixture
 from dr4sr.training.target import PersonalizedTask, TargetTask
 
-TARGETS = "targets.parquet"
 _SEQUENCES = 25
 _POSITIONS = 20
 _EVENTS_AT_ONCE = 8192

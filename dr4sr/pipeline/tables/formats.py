@@ -7,7 +7,7 @@ from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 from dr4sr.evaluation.metrics import METRICS
-from dr4sr.pipeline.comparison import JUDGED_BY
+from dr4sr.pipeline.comparison import JUDGED_BY, ONE_SEED
 from dr4sr.pipeline.tables.plan import Line
 
 Result = Mapping[str, Any]
@@ -52,6 +52,10 @@ def blocks(result: Result) -> list[Block]:
             f"Paired differences in test {JUDGED_BY}. The 95% intervals cover users and seeds, and "
             "hold together for the comparisons of one dataset and model."
         )
+        if any(one.get("provisional") for one in comparisons):
+            caption += f" {ONE_SEED}"
+        if any("verdict" not in one for one in comparisons):
+            caption += " An empty answer lacks a cell, or the stages behind its rows."
         asked = ["question"] if comparisons[0]["question"] else []
         rows = [[*(one[key] for key in asked), *names(one), *_judged(one)] for one in comparisons]
         header = [*asked, *header, "against", "seeds", "difference", "interval", "verdict"]
@@ -73,7 +77,8 @@ def _judged(one: Result) -> list[str]:
     if "verdict" not in one:
         return [one["against"], "", "", "", ""]
     interval = "{low:+.4f} to {high:+.4f}".format(**one)
-    return [one["against"], str(one["seeds"]), f"{one['mean']:+.4f}", interval, one["verdict"]]
+    verdict = one["verdict"] + (" (provisional)" if one["provisional"] else "")
+    return [one["against"], str(one["seeds"]), f"{one['mean']:+.4f}", interval, verdict]
 
 
 def as_markdown(result: Result) -> str:

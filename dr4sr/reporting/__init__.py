@@ -1,0 +1,1 @@
+"""The report: one HTML file, made from a stored run alone."""

@@ -1,0 +1,23 @@
+"""The report's sections, in order.
+
+To add one, write a function from the `Study` to its facts, a template `templates/NAME.html` that
+shows `facts`, and a line here. A section with no facts is left out.
+"""
+
+from collections.abc import Callable
+from typing import Any
+
+from dr4sr.reporting.sections import data, examples, results, slices, training, weights
+from dr4sr.reporting.study import Study
+
+SECTIONS: list[tuple[str, str, Callable[[Study], Any]]] = [
+    ("verdict", "Verdict", results.verdict),
+    ("variants", "Variants and controls", results.variants),
+    ("curves", "Learning curves", training.curves),
+    ("slices", "Who gains", slices.slices),
+    ("data", "The data before and after", data.before_and_after),
+    ("examples", "Regenerated sequences", examples.examples),
+    ("weights", "Personalizer weights", weights.heat_maps),
+    ("time", "Time per stage", training.times),
+    ("settings", "Settings", training.settings),
+]
