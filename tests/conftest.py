@@ -1,3 +1,5 @@
+import shutil
+
 import pytest
 import torch
 
@@ -38,3 +40,14 @@ def tiny_run(tiny_log, tiny_recipe, tmp_path_factory):
     folder = tmp_path_factory.mktemp("run")
     dr4sr.run(tiny_log, config=tiny_recipe, out=folder)
     return folder
+
+
+@pytest.fixture(scope="module")
+def browser():
+    """Playwright's handle on a headless Chromium. Use `with browser.new_page() as page`.
+
+    It lasts for a module alone, since Playwright's event loop keeps `asyncio.run` from starting.
+    """
+    path = shutil.which("chromium") or pytest.skip("Chromium is not on PATH.")
+    with pytest.importorskip("playwright.sync_api").sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=path, args=["--disable-quic"])
