@@ -7,6 +7,7 @@ from dr4sr.artifacts.files import read_json, write_json
 from dr4sr.artifacts.store import Artifact
 from dr4sr.config.load import for_variant
 from dr4sr.config.schedule import Schedule
+from dr4sr.models.registry import is_own
 from dr4sr.pipeline.context import Context
 from dr4sr.pipeline.regeneration import embedding_stage
 from dr4sr.pipeline.variants import train_variant
@@ -34,11 +35,20 @@ def refit(run: StoredRun, variant: str) -> StoredRun:
         record, before = read_json(run.path / RECORD), stored_context(run, variant)
         config = before.config
         trained = run.trained(variant)[config.seed]
+        if is_own(config.model.name):
+            run.scorer(variant)  # Refuses code that is withheld, or is not what was validated.
         if any(key.startswith("regenerate-") for key in trained.summary.get("inputs", ())):
             training = _best_steps(config.embedding.training, embedding_stage(before))
             config = replace(config, embedding=replace(config.embedding, training=training))
+        if "pretrained" in trained.summary:  # MELT's SASRec.
+            start = run.store.open(trained.summary["pretrained"])
+            training = _best_steps(config.embedding.training, start)
+            config = replace(config, embedding=replace(config.embedding, training=training))
+        # What a baseline chose on validation cannot be chosen again.
+        args = config.model.args | trained.summary.get("tuned", {})
         config = replace(
             config,
+            model=replace(config.model, args=args),
             training=_best_steps(config.training, trained),
             # The variant's own settings are in force already, and must not undo the above.
             variants=config.variants | {variant: replace(config.variants[variant], settings={})},

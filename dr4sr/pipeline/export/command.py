@@ -51,7 +51,7 @@ def export(
         raise unknown("format", format, FORMATS)
     if not 1 <= draws <= MAX_DRAWS:
         raise UserError(f"--draws must be from 1 to {MAX_DRAWS}, not {draws}.")
-    stored, path = StoredRun(run), Path(to).expanduser().resolve()
+    stored, path = StoredRun(run, model), Path(to).expanduser().resolve()
     name, layout = (variant or stored.chosen).lower(), FORMATS[format]
     seed = min(stored.trained(name))
     if any(path.is_relative_to((stored.path / own).resolve()) for own in (RECORD, "stages")):

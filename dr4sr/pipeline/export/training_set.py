@@ -8,20 +8,18 @@ import torch
 from dr4sr.artifacts.files import read_tensors
 from dr4sr.artifacts.store import Artifact
 from dr4sr.config.load import for_variant
-from dr4sr.config.schema import Variant
 from dr4sr.data.batch import Batch
 from dr4sr.data.examples import Floats
 from dr4sr.data.sequences import Sequences
 from dr4sr.data.traced import Traced
+from dr4sr.models.model import Model
 from dr4sr.pipeline.context import Context
 from dr4sr.pipeline.patterns import read_patterns
 from dr4sr.pipeline.refit import stored_context
 from dr4sr.pipeline.regeneration import StagedMaterial, read_generated
 from dr4sr.pipeline.target import PERSONALIZER, build_task
 from dr4sr.recommender.stored_run import StoredRun
-from dr4sr.recommender.weights import WEIGHTS
 from dr4sr.regeneration.frozen import Form, Frozen, freeze
-from dr4sr.regeneration.mixture import Mixture
 from dr4sr.training.target import PersonalizedTask
 
 
@@ -56,17 +54,16 @@ def training_set(run: StoredRun, name: str, form: Form, draws: int) -> Frozen:
     seed, variant = context.config.seed, context.config.variants[name]
     material = _StoredMaterial(context, run.trained(name)[seed])
     mixture = material.mixture(variant.shares)
-    weigh = _personalizer(material, variant, mixture) if is_personalized(run, name) else None
-    return freeze(mixture, form, draws, seed, weigh)
+    if not is_personalized(run, name):
+        return freeze(mixture, form, draws, seed)
+    model, task = run.scorer(name), build_task(material, variant, mixture)
+    assert isinstance(task, PersonalizedTask) and isinstance(model, Model)
+    task.model = model
+    return freeze(mixture, form, draws, seed, _stored_weights(task, material.trained))
 
 
-def _personalizer(
-    material: _StoredMaterial, variant: Variant, mixture: Mixture
-) -> Callable[[Batch], Floats]:
+def _stored_weights(task: PersonalizedTask, trained: Artifact) -> Callable[[Batch], Floats]:
     """The weights as they stood in the round that was kept, without training's noise."""
-    task, trained = build_task(material, variant, mixture), material.trained
-    assert isinstance(task, PersonalizedTask)
-    task.model.load_state_dict(read_tensors(trained.path / WEIGHTS))
     task.personalizer.load_state_dict(read_tensors(trained.path / PERSONALIZER))
     task.round = trained.summary["best_round"]
     task.eval()

@@ -110,3 +110,37 @@ def test_a_missing_stage_is_named_and_not_made_again(tiny_run, tmp_path):
     run = shutil.copytree(tiny_run, tmp_path / "run", ignore=shutil.ignore_patterns("regenerate-*"))
     with pytest.raises(UserError, match=r"regenerate-\w+ is damaged or missing"):
         export(run, tmp_path / "out", variant="dr4sr")
+
+
+OWN_MODEL = """
+from pathlib import Path
+import dr4sr
+
+Path(__file__).with_name("imported").touch()
+
+class Same(dr4sr.Encoder):
+    def forward(self, x, batch):
+        return x
+"""
+
+
+def test_a_users_model_is_imported_only_when_named_again(tiny_log, tiny_recipe, tmp_path):
+    (tmp_path / "own.py").write_text(OWN_MODEL)
+    model, run = f"{tmp_path / 'own.py'}:Same", tmp_path / "run"
+    settings = {
+        "variants.mine": {"shares": {"original": 1}, "personalizer": "fixed"},
+        "personalizer.warmup_rounds": 0,
+        "training.max_rounds": 1,
+    }
+    for variant in ("original", "mine"):
+        dr4sr.train(tiny_log, variant, config=tiny_recipe, settings=settings, model=model, out=run)
+    (tmp_path / "imported").unlink()
+    export(run, tmp_path / "plain")
+    needs_model = [{"refit": True}, {"variant": "mine"}]
+    for options in needs_model:
+        with pytest.raises(UserError, match="name it again"):
+            export(run, tmp_path / "out", **options)
+    assert not (tmp_path / "imported").exists()
+    for options in needs_model:
+        export(run, tmp_path / "out", model=model, overwrite=True, **options)
+    assert (tmp_path / "out" / "weights.txt").exists()
