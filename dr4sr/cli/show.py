@@ -59,7 +59,10 @@ def _figures(metrics: Result) -> list[str]:
 
 def trained(result: Result) -> None:
     splits = ("validation", "test")
-    table([result["variant"], *METRICS], [[split, *_figures(result[split])] for split in splits])
+    rows = [[split, *_figures(result[split])] for split in splits]
+    for blend in result.get("blends", {}).values():
+        rows += [[f"{split}, blended with rules", *_figures(blend[split])] for split in splits]
+    table([result["variant"], *METRICS], rows)
     line(f"The model is in {result['run']}")
 
 
@@ -79,6 +82,8 @@ def comparison(result: Result) -> None:
         [name, *_figures(one["test"]), *(judged(gains.get(name)) for gains in columns)]
         for name, one in result["variants"].items()
     ]
+    for name, blend in result.get("blends", {}).items():
+        rows.append([f"{name}, blended with rules", *_figures(blend["test"]), *[""] * len(against)])
     if "regeneration" in result:
         _diversity(result["regeneration"])
     line()

@@ -8,6 +8,13 @@ import dr4sr
 from dr4sr.cli import show
 from dr4sr.cli.app import LOG_OPTIONS, STAGE_OPTIONS, Data, Result, command
 
+_VARIANT_HELP = (
+    "original, dr4sr, dr4sr+ or a control. By default dr4sr, or original for a baseline."
+)
+_BLEND = {
+    "blend": (str, "--blend", "With `rules`, also score the model mixed with sequential rules.")
+}
+
 
 @command(show.inspection, LOG_OPTIONS | {"preset": STAGE_OPTIONS["preset"]})
 def inspect(
@@ -37,17 +44,17 @@ def regenerate(data: Data, **options: Any) -> Result:
     return dr4sr.regenerate(data, **options)
 
 
-@command(show.trained, STAGE_OPTIONS)
+@command(show.trained, STAGE_OPTIONS | _BLEND)
 def train(
     data: Data,
-    variant: Annotated[str, typer.Option(help="original, dr4sr, dr4sr+ or a control.")] = "dr4sr",
+    variant: Annotated[str | None, typer.Option(help=_VARIANT_HELP)] = None,
     **options: Any,
 ) -> Result:
     """Train and score one model on one variant."""
     return dr4sr.train(data, variant, **options)
 
 
-@command(show.comparison, STAGE_OPTIONS)
+@command(show.comparison, STAGE_OPTIONS | _BLEND)
 def run(
     data: Data,
     variants: Annotated[str | None, typer.Option(help="The variants, with commas.")] = None,

@@ -26,6 +26,7 @@ SHORTHANDS = {
     "device": "device",
     "jobs": "jobs",
     "variants": "run.variants",
+    "blend": "run.blend",
     "user": "data.user",
     "item": "data.item",
     "time": "data.time",
@@ -51,6 +52,7 @@ def load_config(
     if preset not in PRESETS:
         raise unknown("preset", preset, PRESETS)
     base = merge(read_recipe(_FOLDER / "variants.yaml"), _read_preset(preset))
+    base = merge(base, _models_settings(layers))
     config = _build(base, [*layers, {"preset": preset}])
     for name in (*config.run.variants, config.run.reference):
         for_variant(config, name)
@@ -61,12 +63,17 @@ def changed(config: Config, settings: Mapping[str, Any]) -> Config:
     return _build(asdict(config), [settings])
 
 
+def for_model(config: Config) -> Config:
+    """With the settings that differ for its model."""
+    return changed(config, config.models.get(config.model.name.lower(), {}))
+
+
 def for_variant(config: Config, name: str) -> tuple[Config, Variant]:
     """A variant, and the settings that hold for it."""
     variant = config.variants.get(name.lower())
     if variant is None:
         raise unknown("variant", name, config.variants)
-    return changed(config, variant.settings), variant
+    return changed(for_model(config), variant.settings), variant
 
 
 def parse_assignments(assignments: Iterable[str]) -> dict[str, Any]:
@@ -83,6 +90,17 @@ def parse_assignments(assignments: Iterable[str]) -> dict[str, Any]:
 def _read_preset(name: str) -> dict[str, Any]:
     recipe = read_recipe(_FOLDER / f"{name}.yaml")
     return merge(_read_preset(recipe["preset"]), recipe) if "preset" in recipe else recipe
+
+
+def _models_settings(layers: list[Mapping[str, Any]]) -> dict[str, Any]:
+    """Each model's own settings, apart from those that the user gives."""
+    given = {path.replace("-", "_") for layer in layers for path in _paths(merge({}, layer))}
+    given |= {path.replace("batch_size", "batch_events") for path in given}
+    models = parse((_FOLDER / "models.yaml").read_bytes(), "models.yaml")["models"]
+    return {
+        f"models.{name}": {path: value for path, value in own.items() if path not in given}
+        for name, own in models.items()
+    }
 
 
 def _build(base: Mapping[str, Any], layers: list[Mapping[str, Any]]) -> Config:

@@ -113,6 +113,8 @@ class RunConfig:
     variants: tuple[str, ...] = ("original", "dr4sr", "dr4sr+")
     # The variant that the others are judged against.
     reference: str = "original"
+    # Also score the models mixed with sequential rules, in rows that are never chosen.
+    blend: Literal["off", "rules"] = "off"
 
 
 @dataclass(frozen=True)
@@ -135,5 +137,7 @@ class Config:
     personalizer: PersonalizerConfig = PersonalizerConfig()
     # The arguments of each source's constructor.
     sources: dict[str, dict[str, Any]] = field(default_factory=dict)
+    # Settings that differ for a model, by its name. `for_variant` applies them.
+    models: dict[str, dict[str, Any]] = field(default_factory=dict)
     variants: dict[str, Variant] = field(default_factory=dict)
     run: RunConfig = RunConfig()

@@ -36,6 +36,7 @@ class Options(TypedDict, total=False):
     device: str | None
     jobs: int | None
     variants: str | list[str] | None
+    blend: str | None
     user: str | int | None
     item: str | int | None
     time: str | int | None
@@ -97,12 +98,12 @@ def regenerate(data: Source, **options: Unpack[Options]) -> Result:
         return {"sequences": count} | summary | {"path": str(path)}
 
 
-def train(data: Source, variant: str = "dr4sr", **options: Unpack[Options]) -> Result:
-    """Train and score one model on one variant."""
+def train(data: Source, variant: str | None = None, **options: Unpack[Options]) -> Result:
+    """Train and score one model on one variant: by default dr4sr, or original for a baseline."""
     with opened(data, options) as context:
         from dr4sr.pipeline.experiment import train_one
 
-        return train_one(context, variant.lower())
+        return train_one(context, variant)
 
 
 def run(data: Source, **options: Unpack[Options]) -> Result:

@@ -2,6 +2,9 @@
 
 from typing import Any
 
+from dr4sr.baselines.registry import is_baseline
+from dr4sr.config.load import for_model
+from dr4sr.pipeline.blend import blend_rows, check_blend
 from dr4sr.pipeline.comparison import choose, compare, mean_metrics
 from dr4sr.pipeline.context import Context
 from dr4sr.pipeline.record import write_record, write_regenerated
@@ -9,14 +12,19 @@ from dr4sr.pipeline.regeneration import regenerate_stage
 from dr4sr.pipeline.variants import train_variants
 
 
-def train_one(context: Context, variant: str) -> dict[str, Any]:
+def train_one(context: Context, variant: str | None) -> dict[str, Any]:
+    variant = (variant or ("original" if is_baseline(context.config.model) else "dr4sr")).lower()
+    check_blend(context.config)
     trained = train_variants(context, [variant])
-    write_record(context, trained, chosen=variant)
-    return {"variant": variant, **mean_metrics(trained[variant]), "run": str(context.store.run)}
+    blends = blend_rows(context, trained, [variant])
+    write_record(context, trained, chosen=variant, **blends)
+    metrics = mean_metrics(trained[variant])
+    return {"variant": variant, **metrics, **blends, "run": str(context.store.run)}
 
 
 def run_all(context: Context) -> dict[str, Any]:
-    config = context.config
+    config = for_model(context.config)
+    check_blend(config)
     names = list(dict.fromkeys(name.lower() for name in ("original", *config.run.variants)))
     reference = config.run.reference.lower()
     trained = train_variants(context, names if reference in names else [*names, reference])
@@ -28,6 +36,7 @@ def run_all(context: Context) -> dict[str, Any]:
     }
     if reference != "original":
         result["against_original"] = compare(trained, "original", "test")
+    result |= blend_rows(context, trained, ["original", result["chosen"]])
     write_record(context, trained, **result)
     if any("generated" in config.variants[name].shares for name in trained):
         result["regeneration"] = regenerate_stage(context).summary

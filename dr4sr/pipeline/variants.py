@@ -3,10 +3,12 @@
 from collections.abc import Iterator, Sequence
 
 from dr4sr.artifacts.store import Artifact
+from dr4sr.baselines.registry import is_baseline
 from dr4sr.config.load import for_variant
 from dr4sr.errors import UserError
 from dr4sr.models.plugins import forget_files
 from dr4sr.models.registry import build_model
+from dr4sr.pipeline.baselines import baseline_stage, check_baseline
 from dr4sr.pipeline.checks import check_later_stages
 from dr4sr.pipeline.context import Context
 from dr4sr.pipeline.jobs import side_by_side
@@ -22,12 +24,17 @@ def check_variants(context: Context, names: Sequence[str]) -> None:
     for name in names:
         config, variant = for_variant(context.config, name)
         dataset = context.dataset
-        build_model(config.model, len(dataset.items), dataset.train).to(context.device)
         check_later_stages(config, variant)
+        if is_baseline(config.model):
+            check_baseline(config, dataset, name)
+        else:
+            build_model(config.model, len(dataset.items), dataset.train).to(context.device)
 
 
 def train_variant(context: Context, name: str) -> Artifact:
     config, variant = for_variant(context.config, name)
+    if is_baseline(config.model):
+        return baseline_stage(context.using(config), name)
     material = StagedMaterial(context.using(config))
     return train_stage(material, variant, f"{config.model.name} on {name}")
 

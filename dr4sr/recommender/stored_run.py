@@ -51,6 +51,7 @@ def stored_targets(artifact: Artifact) -> Floats:
 class StoredRun:
     """`record` holds the `config`, the key of the `dataset` stage, and the `trained` stages.
 
+    All of those have the same seeds. Valid stages of earlier commands may be under `others`.
     The only code that it imports is an installed entry point's, or the `model` given here.
     """
 
@@ -84,9 +85,10 @@ class StoredRun:
     def trained(self, variant: str | None = None) -> dict[int, Artifact]:
         """By seed, the training stages of a variant: by default, of the chosen one."""
         name = (variant or self.chosen).lower()
-        if name not in self.record["trained"]:
-            raise unknown("variant of this run:", name, self.record["trained"])
-        keys = self.record["trained"][name]
+        stages = self.record.get("others", {}) | self.record["trained"]
+        if name not in stages:
+            raise unknown("variant of this run:", name, stages)
+        keys = stages[name]
         return {int(seed): self.store.open(key) for seed, key in keys.items()}
 
     def refitted(self, variant: str | None = None) -> "StoredRun":
@@ -98,7 +100,7 @@ class StoredRun:
                 "trains one."
             )
         run = copy(self)
-        run.record = self.record | {"trained": self.record["refitted"], "chosen": name}
+        run.record = self.record | {"trained": self.record["refitted"], "chosen": name, "others": {}}
         run.dataset = self.dataset.unsplit()
         return run
 
@@ -108,7 +110,21 @@ class StoredRun:
 
         stages = self.trained(variant)
         seed = min(stages) if seed is None else seed
+        others = self.record.get("others", {}).get((variant or self.chosen).lower(), {})
+        stages |= {int(number): self.store.open(key) for number, key in others.items()}
         if seed not in stages:
             raise UserError(f"This run has no seed {seed}. It has {', '.join(map(str, stages))}.")
         config, _ = for_variant(self.config, variant or self.chosen)
         return load_unchanged(stages[seed], config, self.dataset)
+
+    def blend(self, variant: str | None = None, seed: int | None = None) -> "Scorer":
+        """`scorer`, mixed with sequential rules as `--blend rules` left it."""
+        from dr4sr.recommender.weights import load_blend
+
+        name, network = (variant or self.chosen).lower(), self.scorer(variant, seed)
+        seed = min(self.trained(name)) if seed is None else seed
+        key = self.record.get("blends", {}).get(name, {}).get("stages", {}).get(str(seed))
+        stage = self.store.open(key) if key else None
+        if stage is None or stage.depends["network"] != self.trained(name)[seed].key:
+            raise UserError(f"This run has no blend of {name}. Train it with --blend rules.")
+        return load_blend(stage, network)

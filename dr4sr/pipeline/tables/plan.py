@@ -6,7 +6,7 @@ from dataclasses import asdict, dataclass, replace
 from typing import Any, NamedTuple
 
 from dr4sr.config.load import changed, for_variant, load_config
-from dr4sr.config.schema import Config
+from dr4sr.config.schema import Config, ModelConfig
 from dr4sr.errors import UserError
 
 DATASETS = ("toys", "beauty", "sports", "yelp")
@@ -14,7 +14,7 @@ DATASETS = ("toys", "beauty", "sports", "yelp")
 BASELINES = ("popularity", "rules", "inf-ae", "melt")
 _SWEPT = {"k": "regenerator.memories", "gamma": "decoding.gamma"}
 # They say which cell is run, or where, and not what it computes.
-_UNMARKED = ("seed", "seeds", "device", "jobs", "run", "variants")
+_UNMARKED = ("seed", "seeds", "device", "jobs", "run", "variants", "models")
 
 
 class Question(NamedTuple):
@@ -91,9 +91,10 @@ class Cell(NamedTuple):
 
 
 def lines_of(table: Table, config: Config) -> list[Line]:
-    marks = {variant: _marked_preset(config, variant) for variant in table.variants}
+    changes = {variant: _changes(config, variant) for variant in table.variants}
+    code = {model: _own_code(replace(config.model, name=model)) for model in table.models}
     return [
-        Line(dataset, model, marks[variant], variant)
+        Line(dataset, model, _marked(config.preset, changes[variant] + code[model]), variant)
         for dataset in table.datasets
         for model in table.models
         for variant in table.variants
@@ -119,14 +120,27 @@ def _at_point(config: Config, variant: str) -> tuple[Config, str]:
     return config, name
 
 
-def _marked_preset(config: Config, variant: str) -> str:
+def _marked(preset: str, changes: list[str]) -> str:
+    return f"{preset}[{' '.join(changes)}]" if changes else preset
+
+
+def _own_code(model: ModelConfig) -> list[str]:
+    """A user's model may be edited under the same name, and its old rows must not stand for it."""
+    if model.name in TABLES["table3"].models:
+        return []
+    from dr4sr.models.registry import model_identity
+
+    digest = model_identity(model).get("code")
+    return [f"code={digest}"] if digest else []
+
+
+def _changes(config: Config, variant: str) -> list[str]:
     ours, plain = _settings(config, variant), _settings(load_config(config.preset), variant)
-    changes = [
+    return [
         f"{key}={json.dumps(ours.get(key), separators=(',', ':')).strip(chr(34))}"
         for key in sorted(ours | plain)
         if ours.get(key) != plain.get(key) and key != "model.name"
     ]
-    return f"{config.preset}[{' '.join(changes)}]" if changes else config.preset
 
 
 def _settings(config: Config, variant: str) -> dict[str, Any]:

@@ -1,0 +1,1 @@
+"""What a target model is read against: counts, a kernel method, MELT, and the blend with rules."""

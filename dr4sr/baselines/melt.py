@@ -1,0 +1,163 @@
+"""MELT (Kim et al., 2023): a SASRec that learns from head users and items how to mend the tail."""
+
+import math
+from itertools import pairwise
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from dr4sr.config.bounds import Count, NonNegative, Rate
+from dr4sr.data.batch import Batch
+from dr4sr.data.dataset import Dataset
+from dr4sr.data.sequences import Ints, Sequences, offsets_of
+from dr4sr.data.windows import chunk_bounds, windows
+from dr4sr.losses.loss import Loss
+from dr4sr.models.model import Model
+from dr4sr.models.sasrec import SASRec
+from dr4sr.models.similarity import Dot
+from dr4sr.nn.packing import round_rows
+from dr4sr.training.target import TargetTask, TrainingSet
+
+_ROWS_AT_ONCE = 4096
+
+
+class Head:
+    """The largest `share` of some positive sizes at most: those above `threshold`."""
+
+    def __init__(self, sizes: Ints, share: float) -> None:
+        ranked = np.sort(sizes[sizes > 0])[::-1]
+        self.threshold = int(ranked[int(share * len(ranked))]) if len(ranked) else 0
+        self.members = np.flatnonzero(sizes > self.threshold)
+        above = sizes[self.members] - self.threshold - 1
+        self.places = above / above.max(initial=1)
+
+    def draw(self, share: float, progress: float, rng: np.random.Generator) -> tuple[Ints, Tensor]:
+        """Some members, and their weights in the curriculum, which moves from large to small."""
+        count = min(math.ceil(share * len(self.members)), len(self.members))
+        drawn = rng.choice(len(self.members), count, replace=False)
+        weights = np.abs(np.sin(np.pi / 2 * (progress + self.places[drawn])))
+        return self.members[drawn], torch.from_numpy(weights).float()
+
+
+class MELT(Model):
+    def __init__(
+        self,
+        item_count: int,
+        histories: Sequences,
+        width: int,
+        max_length: int,
+        user_weight: NonNegative = 0.1,
+        item_weight: NonNegative = 0.4,
+        head_users: Rate = 0.2,
+        head_items: Rate = 0.22,
+        curriculum_rounds: Count = 100,
+        layers: Count = 2,
+        heads: Count = 2,
+        hidden: Count = 128,
+        dropout: Rate = 0.5,
+    ) -> None:
+        encoder = SASRec(width, max_length, layers, heads, hidden, dropout)
+        super().__init__(item_count, width, max_length, encoder, Dot())
+        self.user_weight, self.item_weight = user_weight, item_weight
+        self.curriculum_rounds = curriculum_rounds
+        self.head_users = Head(histories.lengths, head_users)
+        self.head_items = Head(np.bincount(histories.items, minlength=item_count), head_items)
+        self.user_map, self.item_map = nn.Linear(width, width), nn.Linear(width, width)
+        nn.init.xavier_normal_(self.user_map.weight)
+        nn.init.xavier_normal_(self.item_map.weight)
+
+    def encode(self, histories: Sequences, users: Ints | None = None) -> Tensor:
+        plain = super().encode(histories, users)
+        tail = torch.from_numpy(histories.lengths <= self.head_users.threshold).to(self.device)
+        return torch.where(tail[:, None], plain + self.user_map(plain), plain)
+
+
+class Contexts:
+    """An item's contexts are the prefixes, and the reversed suffixes, that end at it."""
+
+    def __init__(self, histories: Sequences, item_count: int, max_length: int) -> None:
+        runs = windows(histories, max_length, False)[0]
+        backwards = Sequences.from_lengths(runs.items[::-1], runs.lengths[::-1])
+        # A context is the prefix that ends at one of these sequences' rows.
+        self.sequences = Sequences.concatenate([runs, backwards])
+        self.counts = np.bincount(self.sequences.items, minlength=item_count)
+        self._rows = np.argsort(self.sequences.items, kind="stable")
+        self._starts = offsets_of(self.counts)
+
+    def draw(self, items: Ints, most: int, rng: np.random.Generator) -> tuple[Sequences, Ints]:
+        """From one to `most` distinct contexts of each item, item after item, and their number."""
+        counts = self.counts[items]
+        wanted = rng.integers(1, np.minimum(counts, most) + 1)
+        picks = [rng.choice(n, k, replace=False) for n, k in zip(counts, wanted, strict=True)]
+        places = np.concatenate([np.empty(0, np.int64), *picks])
+        rows = self._rows[np.repeat(self._starts[items], wanted) + places]
+        return Batch(self.sequences).prefixes(rows).sequences, wanted
+
+
+class MeltTask(TargetTask):
+    """The usual loss and the two branches. An epoch draws each head user and item about once."""
+
+    model: MELT
+
+    def __init__(self, model: MELT, loss: Loss, data: TrainingSet, dataset: Dataset) -> None:
+        super().__init__(model, loss, data, dataset)
+        self.contexts = Contexts(dataset.train, model.item_count, model.max_length)
+
+    @torch.no_grad()
+    def before_round(self) -> None:
+        """Set each tail item's embedding from its contexts."""
+        model, sequences = self.model.eval(), self.contexts.sequences
+        sums = torch.zeros_like(model.items.weight)
+        for bounds in pairwise(chunk_bounds(sequences.lengths, _ROWS_AT_ONCE)):
+            batch = Batch(sequences.take(slice(*bounds)), device=model.device)
+            sums.index_add_(0, batch.items, model.encoder(model.items(batch.items), batch))
+        tail = np.setdiff1d(np.flatnonzero(self.contexts.counts), model.head_items.members)
+        rows, counts = (torch.from_numpy(x).to(model.device) for x in (tail, self.contexts.counts))
+        model.items.weight[rows] = model.item_map(sums[rows] / counts[rows, None])
+        model.train()
+
+    def loss(self, batch: Batch, weighted: bool = True) -> Tensor:
+        rng = np.random.default_rng(int(torch.randint(1 << 62, ())))
+        share = (len(batch.items) + len(batch)) / len(self.dataset.train.items)
+        for_users, for_items = self.branches(share, rng)
+        own = self.model.user_weight * for_users + self.model.item_weight * for_items
+        return super().loss(batch, weighted) + own
+
+    def branches(self, share: float, rng: np.random.Generator) -> tuple[Tensor, Tensor]:
+        """The losses of the user map and of the item map, on this `share` of each head."""
+        model, progress = self.model, self.round / self.model.curriculum_rounds
+        users, user_weights = model.head_users.draw(share, progress, rng)
+        items, item_weights = model.head_items.draw(share, progress, rng)
+        seen = self.contexts.counts[items] > 0
+        items, item_weights = items[seen], item_weights[torch.from_numpy(seen)]
+        whole = self.dataset.train.take(users)
+        lengths = rng.integers(1, max(model.head_users.threshold, 2), len(users))
+        recent = whole.cut(whole.offsets[1:] - lengths, lengths)
+        contexts, counts = self.contexts.draw(items, model.head_items.threshold, rng)
+        parts = [whole, recent, contexts]
+        states = self._states(Sequences.concatenate(parts))
+        mapped = model.user_map(round_rows(states))[: len(states)]
+        of_whole, _, of_contexts = states.split([len(part) for part in parts])
+        _, from_recent, from_contexts = mapped.split([len(part) for part in parts])
+        owners, counted, targets = (
+            torch.from_numpy(one).to(model.device)
+            for one in (np.repeat(np.arange(len(items)), counts), counts, items)
+        )
+        sums = states.new_zeros(len(items), model.width)
+        means = sums.index_add(0, owners, of_contexts + from_contexts) / counted[:, None]
+        return (
+            _regression(from_recent, of_whole, user_weights),
+            _regression(model.item_map(means), model.table()(targets), item_weights),
+        )
+
+    def _states(self, sequences: Sequences) -> Tensor:
+        """SASRec's own output for each sequence, without the user map."""
+        if not len(sequences):
+            return self.model.items.weight.new_zeros(0, self.model.width)
+        return Model.encode(self.model, sequences)
+
+
+def _regression(guesses: Tensor, targets: Tensor, weights: Tensor) -> Tensor:
+    errors = (guesses - targets).square().mean(1)
+    return (errors * weights.to(errors.device)).sum() / max(len(errors), 1)

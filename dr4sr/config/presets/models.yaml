@@ -1,0 +1,8 @@
+# Settings that differ for a model, in every preset. One that a recipe or an option gives wins.
+models:
+  # Each prefix is encoded by itself, so a batch is about 256 prefixes, not 256 sequences.
+  fmlp: {training.batch_events: 300, personalizer.batch_size: 48}
+  popularity: &baseline {run.variants: [original], run.reference: original}
+  rules: *baseline
+  inf-ae: *baseline
+  melt: *baseline
