@@ -24,6 +24,10 @@ class Study(StoredRun):
         return {name: self.trained(name) for name in self.record["trained"]}
 
     @cached_property
+    def model_name(self) -> str:
+        return self.record["config"]["model"]["name"]
+
+    @cached_property
     def seeds(self) -> int:
         return len(self.trained())
 

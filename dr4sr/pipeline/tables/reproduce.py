@@ -78,7 +78,9 @@ def _narrowed(table: Table, config: Config, **given: Names) -> Table:
     chosen: dict[str, Any] = {}
     for key, names in given.items():
         parts = names.split(",") if isinstance(names, str) else names or ()
-        if cleaned := tuple(dict.fromkeys(one.strip().lower() for one in parts if one.strip())):
+        # The case of FILE.py:CLASS matters.
+        words = (one.strip() if ":" in one else one.strip().lower() for one in parts)
+        if cleaned := tuple(dict.fromkeys(filter(None, words))):
             chosen[key] = cleaned
     table = replace(table, **chosen)
     for dataset in table.datasets:

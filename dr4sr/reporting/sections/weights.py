@@ -6,7 +6,7 @@ from dr4sr.reporting.study import Study
 
 
 def heat_maps(study: Study) -> list[dict[str, Any]]:
-    model, maps, shown = study.config.model.name, [], set()
+    model, maps, shown = study.model_name, [], set()
     for name in study.variants:
         stage = study.first_stage(name)
         if "personalizer" in stage.summary and stage.key not in shown:
@@ -29,7 +29,7 @@ def _other_models(study: Study) -> dict[str, dict[str, Any]]:
             "personalizer" in manifest["summary"]
             and depends["personalizer"][0] == "bilevel"
             and depends["split"] == own.get("split")
-            and depends["model"]["name"] != study.config.model.name.lower()
+            and depends["model"]["name"] != own["model"]["name"]
         ):
             found.setdefault(depends["model"]["name"], []).append(manifest)
 

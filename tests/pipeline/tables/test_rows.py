@@ -1,0 +1,79 @@
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
+
+import pytest
+
+from dr4sr.config.load import load_config
+from dr4sr.errors import UserError
+from dr4sr.evaluation.metrics import METRICS
+from dr4sr.pipeline.tables.plan import TABLES, Cell, Line, configure_cell, lines_of
+from dr4sr.pipeline.tables.rows import append_row, published, read_rows
+
+LINE = Line("toys", "sasrec", 'paper[personalizer.exempt=["a","b"]]', "dr4sr")
+FIGURES = dict.fromkeys(METRICS, 0.25)
+
+
+def test_writers_side_by_side_lose_and_repeat_no_row(tmp_path):
+    path, cells = tmp_path / "rows.csv", [Cell(LINE, seed) for seed in range(12)]
+    with ThreadPoolExecutor(4) as pool:
+        list(pool.map(lambda cell: append_row(path, cell, FIGURES, 1, "abc"), cells * 2))
+    assert read_rows(path) == dict.fromkeys(cells, FIGURES)
+    assert len(path.read_text().splitlines()) == 13
+
+
+def test_rows_saved_by_a_spreadsheet_can_be_added_to(tmp_path):
+    path = tmp_path / "rows.csv"
+    append_row(path, Cell(LINE, 0), FIGURES, 1, "abc")
+    path.write_bytes(b"\xef\xbb\xbf" + path.read_bytes().strip().replace(b"\n", b"\r\n"))
+    append_row(path, Cell(LINE, 1), FIGURES, 1, "abc")
+    assert [cell.seed for cell in read_rows(path)] == [0, 1]
+
+
+def test_another_file_or_a_broken_row_is_refused_and_left_alone(tmp_path):
+    path = tmp_path / "rows.csv"
+    append_row(path, Cell(LINE, 0), FIGURES, 1, "abc")
+    for text, cause in ((path.read_text() + "toys,fmlp\n", "line 3"), ("a,b\n", "first line")):
+        path.write_text(text)
+        with pytest.raises(UserError, match=cause):
+            append_row(path, Cell(LINE, 1), FIGURES, 1, "abc")
+        assert path.read_text() == text
+
+
+def test_every_published_figure_has_a_cell():
+    lines = [one for t in ("table3", "table4") for one in lines_of(TABLES[t], load_config("paper"))]
+    ours = {(one.dataset, one.model, one.variant) for one in lines}
+    assert {key for key in ours if key[1] not in ("popularity", "rules")} == set(published())
+
+
+@pytest.mark.parametrize(
+    ("settings", "mark"),
+    [
+        ({"device": "cpu", "jobs": 2, "seed": 4, "training.patience": "20"}, "paper"),
+        ({"training.max_rounds": 9}, "paper[training.max_rounds=9]"),
+        ({"model.args.dropout": "0.1"}, "paper[model.args.dropout=0.1]"),
+        ({"variants.dr4sr.shares.mined": 3}, "paper[variants.dr4sr.shares.mined=3.0]"),
+    ],
+)
+def test_only_settings_that_change_a_result_mark_the_preset(settings, mark):
+    lines = lines_of(TABLES["sweeps"], load_config("paper", settings=settings))
+    assert {line.preset for line in lines} == {mark}
+
+
+def test_the_sweeps_vary_k_and_gamma():
+    base = load_config("paper")
+    configs = [configure_cell(base, Cell(line, 0))[0] for line in lines_of(TABLES["sweeps"], base)]
+    assert {one.regenerator.memories for one in configs} == {1, 3, 5, 7, 9}
+    assert {one.decoding.gamma for one in configs} == {0, 0.25, 0.5, 0.75, 1}
+
+
+def test_a_users_model_is_marked_with_its_code(tmp_path):
+    marks = set()
+    for factor in (1, 2):
+        path = tmp_path / f"Mine{factor}.py"
+        path.write_text(
+            "import dr4sr\nclass Mine(dr4sr.Encoder):\n"
+            f"    def forward(self, x, batch):\n        return {factor} * x\n"
+        )
+        table = replace(TABLES["table4"], models=(f"{path}:Mine",))
+        marks |= {line.preset for line in lines_of(table, load_config("paper"))}
+    assert len(marks) == 2
