@@ -56,3 +56,11 @@ wheel: setup
 .PHONY: interop
 interop: .venv-recbole .venv-rectools
 	OMP_NUM_THREADS=1 .venv/bin/python benchmarks/interop/run.py
+
+# Both want an otherwise idle machine. `bench` takes about 10 minutes on two cores, `growth` 5.
+.PHONY: bench growth
+bench: setup .venv-rectools
+	$(BIN)/python benchmarks/speed/run.py
+
+growth: setup
+	$(BIN)/python benchmarks/speed/growth.py

@@ -1,0 +1,126 @@
+"""dr4sr's side of the benchmark, through the same training loop that users get."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+from statistics import median
+from typing import Any
+
+import numpy as np
+import torch
+from harness import Facts, serve, timed
+from safetensors.torch import load_file, save_file
+from stopwatch import round_seconds
+from toys import CONFIG, SAMPLE, SOURCES, TOYS, patterns_and_pairs
+
+from dr4sr.artifacts.store import Store
+from dr4sr.config.load import changed
+from dr4sr.config.schema import Variant
+from dr4sr.data.sequences import Sequences
+from dr4sr.data.traced import Traced
+from dr4sr.pipeline.context import Context
+from dr4sr.pipeline.material import OriginalMaterial
+from dr4sr.pipeline.target import build_task
+from dr4sr.regeneration import decoding, mining
+from dr4sr.regeneration.pretraining import PretrainingTask
+from dr4sr.regeneration.regenerator import Regenerator
+from dr4sr.training.target import TargetTask
+
+
+class InMemory(OriginalMaterial):
+    outputs: Sequences
+
+    def patterns(self) -> Sequences:
+        return patterns_and_pairs()[0]
+
+    def generated(self) -> Traced:
+        return decoding.distinct_outputs(self.outputs, np.arange(len(SOURCES)), 5)
+
+
+def _material(**settings: Any) -> InMemory:
+    return InMemory(Context.of(TOYS, changed(CONFIG, settings), Store(Path())))
+
+
+def _task(material: InMemory, variant: Variant | None = None) -> TargetTask:
+    variant = variant or CONFIG.variants["original"]
+    return build_task(material, variant, material.mixture(variant.shares))
+
+
+def mine() -> Facts:
+    seconds, patterns = timed(lambda: mining.mine(TOYS.train, 5, 2), 5)
+    return {"seconds": seconds, "output": sorted(patterns.tolist())}
+
+
+def epoch(
+    epochs: int, settings: dict[str, Any], more_epochs: int = 0, weights: str | None = None
+) -> Facts:
+    """The quality is that after `epochs`. `more_epochs` steady the time, and train `weights`."""
+    material = _material(**settings)
+    task, schedule = _task(material), material.context.config.training
+    times = round_seconds(task, replace(schedule, max_rounds=epochs))[0]
+    quality = task.validate()
+    if more_epochs:
+        times += round_seconds(task, replace(schedule, max_rounds=more_epochs))[0]
+    if weights:
+        save_file(task.model.state_dict(), weights)
+    return {"seconds": median(times), "first_seconds": times[0], "quality": quality}
+
+
+def evaluate(weights: str) -> Facts:
+    task = _task(_material()).eval()
+    task.model.load_state_dict(load_file(weights))
+    seconds, quality = timed(task.validate, 5)
+    return {"seconds": seconds, "quality": quality}
+
+
+def _regenerator() -> Regenerator:
+    torch.manual_seed(0)
+    return Regenerator(len(TOYS.items), 50, CONFIG.regenerator)
+
+
+def pretrain(weights: str) -> Facts:
+    task = PretrainingTask(_regenerator(), SOURCES, *patterns_and_pairs(), 256)
+    times, losses = round_seconds(task, replace(CONFIG.pretraining, max_rounds=5))
+    save_file(task.regenerator.state_dict(), weights)
+    return {"seconds": median(times), "first_seconds": times[0], "quality": losses[0]}
+
+
+def _decode(weights: str) -> tuple[float, Sequences]:
+    network = _regenerator().eval()
+    network.load_state_dict(load_file(weights))
+    return timed(lambda: decoding.decode(network, SOURCES, CONFIG.decoding, 0))
+
+
+def decode(weights: str) -> Facts:
+    seconds, outputs = _decode(weights)
+    sample = outputs.take((SAMPLE[:, None] * 5 + np.arange(5)).ravel())
+    return {"seconds": seconds, "output": sample.tolist()}
+
+
+def personalizer(weights: str) -> Facts:
+    """An epoch of the regenerated set, with and without the bi-level step, in turns."""
+    material = _material(**{"personalizer.warmup_rounds": 0})
+    material.outputs = _decode(weights)[1]
+    tasks = [_task(material, CONFIG.variants[name]) for name in ("dr4sr", "dr4sr+")]
+    schedule = replace(CONFIG.training, max_rounds=1)
+    times = [[round_seconds(task, schedule)[0][0] for task in tasks] for _ in range(3)]
+    plain, personalized = np.median(times, axis=0)
+    return {"dr4sr_seconds": plain, "dr4sr+_seconds": personalized, "ratio": personalized / plain}
+
+
+def useful_flops(lengths: Sequence[int], width: int = 64, hidden: int = 128) -> float:
+    """Of SASRec's matrix products on real rows, forward and backward, in two layers."""
+    rows, pairs = np.sum(lengths), np.sum(np.multiply(lengths, np.add(lengths, 1)) / 2)
+    return float(3 * 2 * (rows * (8 * width * width + 4 * width * hidden) + pairs * 4 * width))
+
+
+def flops() -> Facts:
+    rates = {}
+    for dtype in (torch.float32, torch.bfloat16):
+        square = torch.randn(2048, 2048).to(dtype)
+        rates[str(dtype)[6:]] = 2 * 2048**3 / timed(lambda a=square: a @ a, 7)[0]
+    return {"matmul_rate": rates, "per_epoch": useful_flops(TOYS.train.tail(51).lengths - 1)}
+
+
+if __name__ == "__main__":
+    serve(mine, epoch, evaluate, pretrain, decode, personalizer, flops)
