@@ -16,6 +16,7 @@ MODEL_OPTIONS: Shared = {
     "seed": (int, "--seed", "By default, the first."),
     "model": (str, "--model", "Your own encoder, if the run was trained with one."),
     "refitted": (bool, "--refitted", "Use what `export --refit` trained on all the data."),
+    "blend": (str, "--blend", "`rules`, for the blend that the run trained with that option."),
 }
 _READING = {name: facts for name, facts in LOG_OPTIONS.items() if name != "config"}
 _IDS = "ids with commas, or @FILE with one id a line"

@@ -16,6 +16,8 @@ from dr4sr.ranks import gather, rank
 from dr4sr.recommender.stored_run import RECORD, read_record
 
 Record = dict[str, Any]
+# The key of a stage, by variant and seed.
+Cells = dict[tuple[str, str], str]
 EARLIER = "earlier"
 
 
@@ -41,29 +43,64 @@ def replace_record(context: Context, new: Record) -> None:
 
 
 def _merged(context: Context, old: Record, new: Record) -> Record:
-    finished = replace(context, store=_FinishedOnly(context.store.run))
-    trained = dict(new["trained"])
-    for name, seeds in old["trained"].items():
-        # A comparison lists just the seeds that it compared.
-        if name not in trained or "comparisons" not in new:
-            others = {seed: key for seed, key in seeds.items() if seed not in trained.get(name, ())}
-            valid = {seed: key for seed, key in others.items() if _gives(finished, name, seed, key)}
-            if valid:
-                trained[name] = valid | trained.get(name, {})
-    merged = new | {"trained": trained}
-    if "comparisons" in old and "comparisons" not in new:
-        compared = {name: old["trained"][name] for name in old["variants"]}
-        if _within(compared, trained):
-            merged = old | merged | {"chosen": old["chosen"]}
-            say(f"The run keeps its comparison, and its chosen variant is still {old['chosen']}.")
-    refitted = {
-        name: stages
-        for name, stages in old.get("refitted", {}).items()
-        if old["dataset"] == new["dataset"]
-        and _within({name: {seed: old["trained"][name][seed] for seed in stages}}, trained)
+    """`trained` keeps one set of seeds, so that it can be compared. The rest goes to `others`."""
+    finished, made = replace(context, store=_FinishedOnly(context.store.run)), _cells(new)
+    valid = made | {
+        cell: key
+        for cell, key in _cells(old).items()
+        if cell not in made and _gives(finished, *cell, key)
     }
-    merged.pop("refitted", None)
-    return merged | {"refitted": refitted} if refitted else merged
+    merged = new
+    if "comparisons" in old and "comparisons" not in new:
+        compared = {
+            cell: key for cell, key in _flat(old["trained"]).items() if cell[0] in old["variants"]
+        }
+        if compared.items() <= valid.items():
+            config = new["config"] | {key: old["config"][key] for key in ("seed", "seeds", "run")}
+            blends = old.get("blends", {}) | new.get("blends", {})
+            merged = old | {"config": config, "dataset": new["dataset"], "blends": blends}
+            say(f"The run keeps its comparison, and its chosen variant is still {old['chosen']}.")
+    trained = merged["trained"]
+    if "comparisons" not in new:
+        seeds = list(trained[merged["chosen"]])
+        trained = {
+            name: {seed: valid[name, seed] for seed in seeds}
+            for name in (*old["trained"], *(name for name, _ in valid))
+            if all((name, seed) in valid for seed in seeds)
+        }
+    refitted = {
+        cell: key
+        for cell, key in _flat(old.get("refitted", {})).items()
+        if old["dataset"] == new["dataset"] and _unchanged(cell, old, valid)
+    }
+    blends = {
+        name: row
+        for name, row in old.get("blends", {}).items()
+        if all(_unchanged((name, seed), old, valid) for seed in row["stages"])
+    }
+    merged = merged | {"blends": blends | new.get("blends", {})}
+    others = {cell: key for cell, key in valid.items() if cell not in _flat(trained)}
+    merged = merged | {"trained": trained, "others": _nested(others), "refitted": _nested(refitted)}
+    return {name: value for name, value in merged.items() if value or name in new}
+
+
+def _unchanged(cell: tuple[str, str], old: Record, valid: Cells) -> bool:
+    return cell in valid and valid[cell] == _cells(old).get(cell)
+
+
+def _flat(stages: Record) -> Cells:
+    return {(name, seed): key for name, seeds in stages.items() for seed, key in seeds.items()}
+
+
+def _nested(cells: Cells) -> Record:
+    stages: Record = {}
+    for (name, seed), key in cells.items():
+        stages.setdefault(name, {})[seed] = key
+    return stages
+
+
+def _cells(record: Record) -> Cells:
+    return _flat(record["trained"]) | _flat(record.get("others", {}))
 
 
 def _gives(finished: Context, name: str, seed: str, key: str) -> bool:
@@ -74,12 +111,9 @@ def _gives(finished: Context, name: str, seed: str, key: str) -> bool:
         return False
 
 
-def _within(some: Record, all_stages: Record) -> bool:
-    return all(seeds.items() <= all_stages.get(name, {}).items() for name, seeds in some.items())
-
-
 def _contains(new: Record, old: Record) -> bool:
-    return all(_within(old.get(part, {}), new.get(part, {})) for part in ("trained", "refitted"))
+    refits = [_flat(one.get("refitted", {})).items() for one in (old, new)]
+    return _cells(old).items() <= _cells(new).items() and refits[0] <= refits[1]
 
 
 def _set_aside(path: Path, why: str) -> None:

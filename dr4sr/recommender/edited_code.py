@@ -1,4 +1,7 @@
-"""Stored weights under a user's code, which may have been edited since they were trained."""
+"""Stored weights under code that may have changed since they were trained."""
+
+from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
@@ -10,7 +13,7 @@ from dr4sr.errors import UserError
 from dr4sr.evaluation.metrics import MISS
 from dr4sr.evaluation.ranking import rank_targets
 from dr4sr.evaluation.scorer import Scorer
-from dr4sr.models.registry import is_own, model_identity
+from dr4sr.models.registry import BASELINE_NAMES, is_own, model_arguments, model_identity
 from dr4sr.recommender.weights import load_scorer
 
 _USERS = 256
@@ -25,15 +28,27 @@ def load_unchanged(artifact: Artifact, config: Config, dataset: Dataset) -> Scor
         f"{name} is not the model that this run trained, or it has changed since. Use the code "
         "as it was, or train again."
     )
-    trained_code = artifact.depends.get("model", {}).get("code")
+    trained = artifact.depends.get("model", {})
+    if (
+        trained.get("name") == name.lower()
+        and not is_own(name)
+        and name.lower() not in BASELINE_NAMES
+    ):
+        config = _with_defaults_of(trained, config)
     try:
         scorer = load_scorer(artifact, config, dataset)
     except RuntimeError as error:  # Torch's, for weights that do not fit.
         raise refusal from error
     code = model_identity(config.model)["code"] if is_own(name) else None
-    if code != trained_code and not _ranks_as_before(scorer, artifact, dataset):
+    if code != trained.get("code") and not _ranks_as_before(scorer, artifact, dataset):
         raise refusal
     return scorer
+
+
+def _with_defaults_of(trained: dict[str, Any], config: Config) -> Config:
+    """The model's arguments as they were, though this release may have other defaults."""
+    names = model_arguments(config.model).keys() & trained.keys() - {"width", "max_length"}
+    return replace(config, model=replace(config.model, args={one: trained[one] for one in names}))
 
 
 def _ranks_as_before(scorer: Scorer, artifact: Artifact, dataset: Dataset) -> bool:

@@ -25,7 +25,7 @@ def as_id(value: Any) -> str:
     if isinstance(value, str):
         return value.strip()
     whole = isinstance(value, Integral) or (
-        isinstance(value, Real) and abs(value) < _EXACT_FLOATS and value % 1 == 0
+        isinstance(value, Real) and abs(float(value)) < _EXACT_FLOATS and value % 1 == 0
     )
     if not whole or isinstance(value, bool):
         raise UserError(f"An id must be text or a whole number, not {value!r:.60}.")

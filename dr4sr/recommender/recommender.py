@@ -68,6 +68,7 @@ class Recommender:
         seed: int | None = None,
         model: str | type | None = None,
         refitted: bool = False,
+        blend: str | None = None,
     ) -> Recommender:
         """By default the chosen variant at its first seed, as it was evaluated.
 
@@ -76,7 +77,10 @@ class Recommender:
         stored = StoredRun(run, model)
         stored = stored.refitted(variant) if refitted else stored
         variant = (variant or stored.chosen).lower()
-        return cls(stored.scorer(variant, seed), stored.dataset, stored.config, variant)
+        blend, loaders = (blend or "off").lower(), {"off": stored.scorer, "rules": stored.blend}
+        if blend not in loaders:
+            raise unknown("blend", blend, loaders)
+        return cls(loaders[blend](variant, seed), stored.dataset, stored.config, variant)
 
     def recommend(
         self,
@@ -113,7 +117,7 @@ class Recommender:
 
     def read(self, reader: Reader, histories: Any, **reading: Any) -> Histories:
         if isinstance(histories, str | os.PathLike | pd.DataFrame):
-            return reader.log(self.read_log(histories, **reading))  # type: ignore[arg-type]
+            return reader.log(self.read_log(histories, **reading))
         if any(reading.values()):
             raise UserError(f"Only a log takes {', '.join(filter(reading.get, reading))}.")
         return reader.lists(histories)

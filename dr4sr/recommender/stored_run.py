@@ -100,7 +100,11 @@ class StoredRun:
                 "trains one."
             )
         run = copy(self)
-        run.record = self.record | {"trained": self.record["refitted"], "chosen": name, "others": {}}
+        run.record = self.record | {
+            "trained": self.record["refitted"],
+            "chosen": name,
+            "others": {},
+        }
         run.dataset = self.dataset.unsplit()
         return run
 
@@ -117,14 +121,20 @@ class StoredRun:
         config, _ = for_variant(self.config, variant or self.chosen)
         return load_unchanged(stages[seed], config, self.dataset)
 
+    def blended(self, variant: str | None = None) -> dict[int, Artifact]:
+        """By seed, the stages in which `--blend rules` mixed a variant's models. May be empty."""
+        trained = {stage.key: seed for seed, stage in self.trained(variant).items()}
+        row = self.record.get("blends", {}).get((variant or self.chosen).lower(), {})
+        stages = map(self.store.open, row.get("stages", {}).values())
+        by_network = {stage.depends["network"]: stage for stage in stages}
+        return {seed: by_network[key] for key, seed in trained.items() if key in by_network}
+
     def blend(self, variant: str | None = None, seed: int | None = None) -> "Scorer":
-        """`scorer`, mixed with sequential rules as `--blend rules` left it."""
+        """`scorer`, mixed with sequential rules."""
         from dr4sr.recommender.weights import load_blend
 
-        name, network = (variant or self.chosen).lower(), self.scorer(variant, seed)
-        seed = min(self.trained(name)) if seed is None else seed
-        key = self.record.get("blends", {}).get(name, {}).get("stages", {}).get(str(seed))
-        stage = self.store.open(key) if key else None
-        if stage is None or stage.depends["network"] != self.trained(name)[seed].key:
-            raise UserError(f"This run has no blend of {name}. Train it with --blend rules.")
-        return load_blend(stage, network)
+        stages = self.blended(variant)
+        seed = min(stages, default=0) if seed is None else seed
+        if seed not in stages:
+            raise UserError("This run has no blend of that model. Train it with --blend rules.")
+        return load_blend(stages[seed], self.scorer(variant, seed))

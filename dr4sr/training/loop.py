@@ -70,12 +70,12 @@ def _run(module: Any, schedule: Schedule, device: torch.device) -> None:
     on_interrupt = signal.getsignal(signal.SIGINT)
     try:
         trainer.fit(module)
-    except SystemExit:
+    except SystemExit as stop:
         # Lightning answers SIGTERM with an exit status that means success.
         if trainer.received_sigterm:
             raise SystemExit(128 + signal.SIGTERM) from None
         # Lightning turns Ctrl-C into an exit, and ignores the next one.
-        if signal.getsignal(signal.SIGINT) is on_interrupt:
+        if not isinstance(stop.__context__, KeyboardInterrupt):
             raise
         signal.signal(signal.SIGINT, on_interrupt)
         raise KeyboardInterrupt from None

@@ -114,6 +114,8 @@ def test_opening_a_run_imports_no_code_that_it_names(file, train, tmp_path, monk
         Recommender.load(path.parent)
     with pytest.raises(UserError, match="name it again"):
         dr4sr.export(path.parent, "parquet", tmp_path / "out", refit=True)
+    if place == "model":
+        dr4sr.report(path.parent)
     train("gru4rec")
     assert not file.with_name("imported").exists()
     shutil.copy(next(path.parent.glob("earlier/*.json")), path)

@@ -10,7 +10,10 @@ import torch
 
 import dr4sr
 from dr4sr import Recommender, UnknownItems, UserError
+from dr4sr.data.vocabulary import Vocabulary
 from dr4sr.evaluation.metrics import DEPTH, MISS
+from dr4sr.models.registry import ENCODERS
+from dr4sr.models.sasrec import SASRec
 from dr4sr.recommender import recommender as module
 from dr4sr.recommender.candidates import top_candidates
 from dr4sr.recommender.stored_run import StoredRun, stored_ranks
@@ -43,6 +46,21 @@ def test_lists_give_the_ranks_that_the_evaluator_stored(tiny_run, variant):
     assert ranks_from_lists(recommender, run.dataset.test) == stored.tolist()
 
 
+@pytest.mark.parametrize("model", ["fmlp", "rules", "popularity"])
+def test_other_models_give_their_stored_ranks_too(tiny_log, tiny_recipe, tmp_path, model):
+    settings = {"training.max_rounds": 1}
+    dr4sr.train(
+        tiny_log, "original", config=tiny_recipe, out=tmp_path, model=model, settings=settings
+    )
+    run = StoredRun(tmp_path)
+    stored = stored_ranks(run.trained()[0], "test")
+    listed = np.array(ranks_from_lists(Recommender.load(tmp_path), run.dataset.test))
+    # Counts can tie, and the evaluator puts a target last among its equals.
+    assert (listed <= stored).all()
+    assert (listed == stored).mean() > (0.8 if model in ("rules", "popularity") else 0.999)
+    assert (stored < MISS).any()
+
+
 def test_every_form_of_history_gives_the_same_list(recommender, ids, tmp_path):
     history = ids[5:9]
     log = pd.DataFrame({"user": "new", "item": history[::-1], "time": [4, 3, 2, 1]})
@@ -66,8 +84,16 @@ def test_every_form_of_history_gives_the_same_list(recommender, ids, tmp_path):
     assert renamed["item"].tolist() == expected["item"].tolist()
 
 
+def test_a_known_user_reaches_the_model(recommender, ids, monkeypatch):
+    seen, encode = [], recommender.scorer.encode
+    monkeypatch.setattr(recommender.scorer, "encode", lambda h, u: seen.append(u) or encode(h, u))
+    recommender.recommend({"new": ids[:1], recommender.dataset.users.ids[5]: ids[:2]})
+    recommender.recommend(ids[:1])
+    assert (seen[0].tolist(), seen[1]) == ([-1, 5], None)
+
+
 def test_numbers_stand_for_the_ids_that_they_spell(recommender):
-    numbered = dr4sr.data.vocabulary.Vocabulary(map(str, range(len(recommender.dataset.items))))
+    numbered = Vocabulary(map(str, range(len(recommender.dataset.items))))
     other = Recommender(
         recommender.scorer, replace(recommender.dataset, items=numbered), recommender.config, ""
     )
@@ -164,7 +190,14 @@ def test_a_refitted_model_is_loaded_when_asked_for(tiny_run, ids, tmp_path):
     assert Recommender.load(run, "original").recommend(ids[:2]).equals(before)
 
 
-def test_a_run_opens_when_releases_differ_in_their_settings(tiny_run, recommender, ids, tmp_path):
+def test_a_run_opens_when_releases_differ_in_their_settings(
+    tiny_run, recommender, ids, tmp_path, monkeypatch
+):
+    class Later(SASRec):
+        def __init__(self, width: int, max_length: int, heads: int = 4, future: int = 0):
+            super().__init__(width, max_length, heads=heads)
+
+    monkeypatch.setitem(ENCODERS, "sasrec", Later)
     run = shutil.copytree(tiny_run, tmp_path / "run")
     record = json.loads((run / "run.json").read_text())
     config = record["config"]
