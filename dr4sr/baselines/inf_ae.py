@@ -28,7 +28,7 @@ _BIAS_VARIANCE = 0.01
 _HISTORIES_AT_ONCE = 32
 _USERS_AT_ONCE = 512
 # A solve ends when its residual has shrunk by this much.
-_TOLERANCE = 1e-3
+_TOLERANCE = 1e-4
 _MOST_ITERATIONS = 1000
 
 

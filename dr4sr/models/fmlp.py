@@ -1,5 +1,7 @@
 """FMLP-Rec (Zhou et al., 2022): learned circular filters over left-padded positions."""
 
+from typing import cast
+
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
@@ -12,7 +14,7 @@ from dr4sr.nn.dropout import Dropout
 from dr4sr.nn.packing import round_rows
 
 # A CPU works through this many padded rows at a time, so that they stay in its cache.
-_ROWS_AT_ONCE = 1600
+_ROWS_AT_ONCE = 3200
 # oneDNN compiles a kernel for each shape, so sequences come in multiples of this.
 _SEQUENCE_MULTIPLE = 8
 
@@ -83,16 +85,20 @@ class FMLP(Encoder):
         initialise(self)
 
     def forward(self, x: Tensor, batch: Batch) -> Tensor:
-        padded = torch.cat(self._through(list(self.blocks), x, batch))
+        padded = torch.cat(self._through(self._layers, x, batch))
         return padded.flatten(0, 1).index_select(0, self._slots(batch))
 
     def last(self, x: Tensor, batch: Batch) -> Tensor:
         """The top filter is a weighted sum at the last position, where alone the rest runs."""
-        *lower, top = self.blocks
+        *lower, top = self._layers
         weights, parts = top.taps().flip(0), self._through(lower, x, batch)
         ends = round_rows(torch.cat([part[:, -1] for part in parts]))
         filtered = round_rows(torch.cat([(part * weights).sum(1) for part in parts]))
         return top.finish(ends, filtered)[: len(batch)]
+
+    @property
+    def _layers(self) -> list[FilterBlock]:
+        return cast(list[FilterBlock], list(self.blocks))
 
     def _slots(self, batch: Batch) -> Tensor:
         """Each row's place among the padded rows."""

@@ -52,7 +52,8 @@ class _Recurrence(torch.autograd.Function):
         product, width = _Product(weight.T, inputs.dtype), weight.shape[1]
         gates, new = (x.to(weight.dtype, copy=True) for x in inputs.split(2 * width, 1))
         states, recalled = torch.empty_like(new), torch.zeros_like(new)
-        past, pasts = weight.new_zeros(sizes[0], width), []
+        past = weight.new_zeros(sizes[0], width)
+        pasts: list[Tensor] = []
         columns = (gates, *gates.chunk(2, 1), new, recalled, states)
         for step in zip(*(column.split(sizes) for column in columns), strict=True):
             both, reset, update, candidate, memory, state = step

@@ -71,7 +71,8 @@ def blend_stage(context: Context, trained: Artifact) -> Artifact:
         write_tensors(folder / WEIGHTS, rules.state() | {"weight": torch.tensor(weight * unit)})
         say(f"Blended with rules at a weight of {weight:g}: validation NDCG@20 {max(scores):.4f}.")
         metrics = score_splits(Blend(network, rules, weight * unit), dataset, folder)
-        return metrics | {"weight": weight, "tried": list(zip(WEIGHTS_TRIED, scores, strict=True))}
+        tried = list(zip(WEIGHTS_TRIED, scores, strict=True))
+        return metrics | {"blend": "rules", "weight": weight, "tried": tried}
 
     depends = {"network": trained.key, "rules": baseline_identity(ModelConfig("rules"))}
     return context.store.get(Stage("blend", 1, depends), build)

@@ -23,6 +23,7 @@ def save_model(model: Model, folder: Path) -> None:
 
 def load_model(folder: Path, config: ModelConfig, dataset: Dataset) -> Model:
     """A network, which MELT is too."""
+    model: Baseline | Model
     if is_baseline(config):
         model = build_baseline(config, dataset)
     else:

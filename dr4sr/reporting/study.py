@@ -10,7 +10,7 @@ from typing import Any
 from dr4sr.artifacts.files import read_json
 from dr4sr.artifacts.store import Artifact
 from dr4sr.errors import UserError
-from dr4sr.pipeline.comparison import JUDGED_BY, Seeds, compare, is_blend, mean_metrics
+from dr4sr.pipeline.comparison import JUDGED_BY, Seeds, compare, mean_metrics
 from dr4sr.pipeline.tables.plan import TABLES
 from dr4sr.recommender.stored_run import StoredRun
 
@@ -24,6 +24,16 @@ class Study(StoredRun):
         return {name: self.trained(name) for name in self.record["trained"]}
 
     @cached_property
+    def blends(self) -> dict[str, Seeds]:
+        """Rows of the table alone: they take no part in the comparisons."""
+        rows = {name: self.blended(name) for name in self.variants}
+        return {
+            f"{name}, blended with rules": seeds
+            for name, seeds in rows.items()
+            if seeds.keys() == self.variants[name].keys()
+        }
+
+    @cached_property
     def model_name(self) -> str:
         return self.record["config"]["model"]["name"]
 
@@ -33,7 +43,7 @@ class Study(StoredRun):
 
     @cached_property
     def metrics(self) -> dict[str, dict[str, dict[str, float]]]:
-        return {name: mean_metrics(seeds) for name, seeds in self.variants.items()}
+        return {name: mean_metrics(seeds) for name, seeds in (self.variants | self.blends).items()}
 
     @cached_property
     def reference(self) -> str:
@@ -59,7 +69,7 @@ class Study(StoredRun):
                 self.metrics[name]["validation"][JUDGED_BY],
             )
 
-        return max((name for name, one in self.variants.items() if not is_blend(one)), key=standing)
+        return max(self.variants, key=standing)
 
     @cached_property
     def manifests(self) -> dict[str, dict[str, Any]]:

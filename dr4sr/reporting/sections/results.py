@@ -3,7 +3,7 @@
 from typing import Any
 
 from dr4sr.evaluation.metrics import METRICS
-from dr4sr.pipeline.comparison import JUDGED_BY, ONE_SEED, difference, is_blend
+from dr4sr.pipeline.comparison import JUDGED_BY, ONE_SEED, difference
 from dr4sr.reporting.axis import Axis
 from dr4sr.reporting.study import CONTROLS, QUESTIONS, Study
 
@@ -27,12 +27,12 @@ def variants(study: Study) -> dict[str, Any]:
         against: (gains, Axis(gain[end] for gain in gains.values() for end in ("low", "high")))
         for against, gains in study.comparisons.items()
     }
-    rows = {name: _described(study, name) for name in trained}
+    rows = {name: _described(study, name) for name in study.metrics}
     return {"metrics": METRICS, "rows": rows, "charts": charts, "questions": questions}
 
 
 def _described(study: Study, name: str) -> dict[str, Any]:
-    if is_blend(study.variants[name]):
+    if name in study.blends:
         return {"tags": ["blend"], "recipe": "blended scores, so no gain from data"}
     variant = study.config.variants[name]
     recipe = " + ".join(f"{source} ×{share:g}" for source, share in variant.shares.items() if share)
