@@ -27,8 +27,8 @@ def build_optimizers(task: nn.Module, schedule: Schedule, weight_decay: float) -
     optimizers: list[Optimizer] = []
     if schedule.optimizer == "adagrad":
         # Decay would touch every row, so lazy embeddings have none, as under Adam.
-        groups = [{"params": dense, "weight_decay": weight_decay}, {"params": sparse}]
-        return [torch.optim.Adagrad(groups, rate)]
+        decayed = {"params": dense, "weight_decay": weight_decay}
+        return [torch.optim.Adagrad([decayed, {"params": sparse}], rate)]
     if dense:
         optimizers.append(
             torch.optim.Adam(dense, rate, betas, weight_decay=weight_decay, fused=True)
