@@ -1,6 +1,7 @@
 """The optimisers of a task, and their state as plain tensors."""
 
 from collections.abc import Mapping
+from typing import Any
 
 import torch
 from torch import Tensor, nn
@@ -27,7 +28,7 @@ def build_optimizers(task: nn.Module, schedule: Schedule, weight_decay: float) -
     optimizers: list[Optimizer] = []
     if schedule.optimizer == "adagrad":
         # Decay would touch every row, so lazy embeddings have none, as under Adam.
-        decayed = {"params": dense, "weight_decay": weight_decay}
+        decayed: dict[str, Any] = {"params": dense, "weight_decay": weight_decay}
         return [torch.optim.Adagrad([decayed, {"params": sparse}], rate)]
     if dense:
         optimizers.append(
