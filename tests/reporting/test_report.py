@@ -71,6 +71,14 @@ def test_another_reference_also_shows_the_difference_from_the_original(run, tiny
     assert "Does regeneration beat training as long" in sections["variants"]
 
 
+def test_drawn_targets_count_in_the_training_set(run, tiny_log, tiny_recipe):
+    dr4sr.run(tiny_log, config=tiny_recipe, out=run, variants="drawn")
+    found = data.before_and_after(Study(run))
+    assert found["after"]["drawn"]["sequences"] == found["before"]["sequences"]
+    assert found["after"]["drawn"]["sources"]["drawn"] > 0
+    assert "examples" not in sections_of(run)
+
+
 def test_the_settings_shown_repeat_the_run(tiny_run, tmp_path):
     shown = re.search("<pre.*?>(.*)</pre>", (tiny_run / "report.html").read_text(), re.S)[1]
     (tmp_path / "recipe.yaml").write_text(html.unescape(shown))
