@@ -57,8 +57,7 @@ def _merged(context: Context, old: Record, new: Record) -> Record:
         }
         if compared.items() <= valid.items():
             config = new["config"] | {key: old["config"][key] for key in ("seed", "seeds", "run")}
-            blends = old.get("blends", {}) | new.get("blends", {})
-            merged = old | {"config": config, "dataset": new["dataset"], "blends": blends}
+            merged = old | {"config": config, "dataset": new["dataset"]}
             say(f"The run keeps its comparison, and its chosen variant is still {old['chosen']}.")
     trained = merged["trained"]
     if "comparisons" not in new:
