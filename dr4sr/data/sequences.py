@@ -89,14 +89,6 @@ class Sequences:
         """The same sequences with only the marked rows. Some may become empty."""
         return Sequences(self.items[rows], offsets_of(rows)[self.offsets])
 
-    def holds_by(self, rows: Ints, items: Ints) -> NDArray[np.bool_]:
-        """Whether the prefix that ends at each row holds the matching item."""
-        # In order of item and then of row, the last entry up to a question is the one to look at.
-        entries = np.sort(self.items * len(self.items) + np.arange(len(self.items)))
-        asked = items * len(self.items) + rows
-        gaps = asked - entries[np.searchsorted(entries, asked, "right") - 1]
-        return (gaps >= 0) & (gaps <= self.positions[rows])
-
     def first_copies(self) -> Ints:
         """The index of the first copy of each distinct sequence, in order."""
         found = [np.empty(0, np.int64)]

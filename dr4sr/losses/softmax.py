@@ -21,6 +21,8 @@ class SoftmaxLoss(Loss):
         super().__init__()
         self.samples = samples
         self.mask_history = mask_history
+        # Each item's column, or -1. It is kept, so that a step's cost ignores the catalogue's size.
+        self._columns = np.empty(0, np.int64)
 
     def _candidates(self, item_count: int) -> tuple[Ints, np.ndarray]:
         """Sorted items, and the log of how many of the catalogue's items each stands for."""
@@ -33,15 +35,25 @@ class SoftmaxLoss(Loss):
         bias[first] = np.log(counts * item_count / self.samples)
         return drawn, bias
 
-    def _excluded(self, batch: Batch, candidates: Ints) -> tuple[Ints, Ints]:
+    def _find(self, items: Ints) -> tuple[Ints, Ints]:
+        """Which of `items` are candidates, and their columns."""
+        columns = self._columns[items]
+        found = np.flatnonzero(columns >= 0)
+        return found, columns[found]
+
+    def _excluded(self, batch: Batch, candidates: Ints, item_count: int) -> tuple[Ints, Ints]:
         """The (row, candidate) cells that hold one of the row's targets or earlier items."""
-        rows, columns = _find(batch.examples.targets, candidates)
+        if len(self._columns) != item_count:
+            self._columns = np.full(item_count, -1)
+        self._columns[candidates] = np.searchsorted(candidates, candidates)
+        rows, columns = self._find(batch.examples.targets)
         rows = batch.examples.rows[rows]
         if self.mask_history:
-            seen_at, seen = _find(batch.sequences.items, candidates)
+            seen_at, seen = self._find(batch.sequences.items)
             reach = batch.sequences.remaining[seen_at] + 1
             rows = np.concatenate([rows, spans(seen_at, reach)])
             columns = np.concatenate([columns, np.repeat(seen, reach)])
+        self._columns[candidates] = -1
         return rows, columns
 
     def forward(self, queries: Tensor, batch: Batch, table: Table, similarity: Scores) -> Tensor:
@@ -55,17 +67,10 @@ class SoftmaxLoss(Loss):
         vectors = table(batch.tensor(np.concatenate([pairs % len(table), candidates])))
         targets, others = vectors.split([len(pairs), len(candidates)])
         positive = similarity.pairs(queries.index_select(0, rows), targets)
-        cell_rows, cell_columns = self._excluded(batch, candidates)
+        cell_rows, cell_columns = self._excluded(batch, candidates, len(table))
         cells = (batch.tensor(cell_rows), batch.tensor(cell_columns))
         rest = similarity.log_partition(queries, others, batch.tensor(bias).to(others.dtype), cells)
         peak = rest.detach().scatter_reduce(0, rows, positive.detach(), "amax")
         total = (rest - peak).exp().index_add(0, rows, (positive - peak[rows]).exp())
         losses = (total.log() + peak).index_select(0, rows) - positive
         return losses.index_select(0, batch.tensor(pair_of))
-
-
-def _find(items: Ints, candidates: Ints) -> tuple[Ints, Ints]:
-    """Which of `items` are among the sorted `candidates`, and their first place there."""
-    places = np.searchsorted(candidates, items) % len(candidates)
-    found = np.flatnonzero(candidates[places] == items)
-    return found, places[found]

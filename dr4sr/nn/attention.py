@@ -40,9 +40,9 @@ class SelfAttention(_Attention):
     def forward(self, x: Tensor, packing: Packing, rows: Tensor | None = None) -> Tensor:
         """Attend from every row, and return all of them or only `rows`."""
         biases = packing.causal_biases if self.causal else packing.full_biases
-        groups = zip(packing.pack(self.project(x), 3, self.heads), biases, strict=True)
+        groups = zip(packing.keys.pack(self.project(x), 3, self.heads), biases, strict=True)
         mixed = [self._attend(query, key, value, bias) for (query, key, value), bias in groups]
-        merged = packing.unpack(mixed, len(x), self.heads)
+        merged = packing.queries.unpack(mixed, len(x), self.heads)
         return self.output(merged if rows is None else merged[rows])
 
 
@@ -54,10 +54,10 @@ class CrossAttention(_Attention):
 
     def forward(self, x: Tensor, memory: Tensor, packing: Packing) -> Tensor:
         groups = zip(
-            packing.pack(self.query(x), 1, self.heads, queries=True),
-            packing.pack(self.key_value(memory), 2, self.heads),
+            packing.queries.pack(self.query(x), 1, self.heads),
+            packing.keys.pack(self.key_value(memory), 2, self.heads),
             packing.full_biases,
             strict=True,
         )
         mixed = [self._attend(query, key, value, bias) for (query,), (key, value), bias in groups]
-        return self.output(packing.unpack(mixed, len(x), self.heads))
+        return self.output(packing.queries.unpack(mixed, len(x), self.heads))

@@ -45,82 +45,99 @@ class _Move(torch.autograd.Function):
         return _Move.apply(gradient, *ctx.indices), None, None
 
 
+class _Side:
+    """The slots of the keys, or of the queries, in groups of bins of one width."""
+
+    def __init__(
+        self,
+        sequences: Sequences,
+        starts: Ints,
+        groups: list[tuple[int, int]],
+        device: torch.device,
+    ) -> None:
+        self.sequences, self.device = sequences, device
+        self.slots = starts[sequences.owners] + sequences.positions
+        self.long_slots, self.short_slots = (bins * width for bins, width in groups)
+        self.groups = [(bins, width) for bins, width in groups if bins]
+        self._moves: dict[tuple[int, int], tuple[Tensor, Tensor]] = {}
+
+    def _tensor(self, array: NDArray[Any]) -> Tensor:
+        return torch.from_numpy(array).to(self.device)
+
+    def _move(self, rows: int, pieces: int) -> tuple[Tensor, Tensor]:
+        """Indices between [rows, pieces] and, group after group, [pieces, slots]."""
+        if (rows, pieces) not in self._moves:
+            assert rows > len(self.slots), "The last row must be a filler."
+            long = self.slots < self.long_slots
+            first = self.slots + np.where(long, 0, self.long_slots * (pieces - 1))
+            size = np.where(long, self.long_slots, self.short_slots)
+            places = (first[:, None] + size[:, None] * np.arange(pieces)).ravel()
+            pack = np.full((self.long_slots + self.short_slots) * pieces, rows * pieces - 1)
+            pack[places] = np.arange(len(places))
+            unpack = np.full(rows * pieces, len(pack) - 1)
+            unpack[: len(places)] = places
+            self._moves[rows, pieces] = (self._tensor(pack), self._tensor(unpack))
+        return self._moves[rows, pieces]
+
+    def pack(self, x: Tensor, parts: int, heads: int) -> list[list[Tensor]]:
+        """[rows, parts × heads × d] to, for each group and part, [heads × bins, width, d]."""
+        flat = x.reshape(len(x) * parts * heads, -1)
+        packed = _Move.apply(flat, *self._move(len(x), parts * heads))
+        sizes = [heads * bins * width for bins, width in self.groups for _ in range(parts)]
+        pieces = iter(packed.split(sizes))
+        return [
+            [next(pieces).view(heads * bins, width, -1) for _ in range(parts)]
+            for bins, width in self.groups
+        ]
+
+    def unpack(self, groups: list[Tensor], rows: int, heads: int) -> Tensor:
+        """The inverse of `pack`, for one part."""
+        pack, unpack = self._move(rows, heads)
+        packed = torch.cat([group.flatten(0, 1) for group in groups])
+        return _Move.apply(packed, unpack, pack).view(rows, -1)
+
+    def by_bin(self, values: NDArray[Any], empty: float) -> list[Tensor]:
+        """A value for each row, as [bins, width] for each group."""
+        slots = np.full(self.long_slots + self.short_slots, empty, np.float32)
+        slots[self.slots] = values
+        pieces = self._tensor(slots).split([bins * width for bins, width in self.groups])
+        return [piece.view(shape) for piece, shape in zip(pieces, self.groups, strict=True)]
+
+
 class Packing:
     """The slots of a batch's rows, which must have been through `round_rows`.
 
-    `queries`, if given, are placed in the slots of `sequences`, and must not be longer.
+    `queries`, if given, share bins with `sequences`, one for one, and none may be the longer.
     """
 
     def __init__(
         self, sequences: Sequences, device: torch.device, queries: Sequences | None = None
     ) -> None:
-        room = 1 << np.frexp(sequences.lengths - 1)[1].astype(np.int64)
-        long_width, long_room = int(room.max()), int(room[room > _BIN].sum())
-        self._long_slots = -(-long_room // long_width) * long_width
-        short_slots = ((int(room.sum()) - long_room) // _ROUND + 1) * _ROUND
-        self._slot_count = self._long_slots + short_slots
-        groups = [(self._long_slots, long_width), (short_slots, _BIN)]
-        self._groups = [(slots // width, width) for slots, width in groups if slots]
-        order = np.argsort(-room, kind="stable")
-        starts = np.where(room > _BIN, 0, self._long_slots - long_room)
-        starts[order] += np.cumsum(room[order]) - room[order]
-        self._key_slots = starts[sequences.owners] + sequences.positions
-        self._query_slots = (
-            self._key_slots if queries is None else starts[queries.owners] + queries.positions
-        )
-        self._owners = sequences.owners
-        self._device = device
-        self._moves: dict[tuple[int, int, int], tuple[Tensor, Tensor]] = {}
+        room = _power_of_two(sequences.lengths)
+        long = room > _BIN
+        width, long_room = int(room.max()), int(room[long].sum())
+        long_bins = -(-long_room // width)
+        short = (((int(room.sum()) - long_room) // _ROUND + 1) * _ROUND // _BIN, _BIN)
+        order, starts = np.argsort(-room, kind="stable"), np.empty_like(room)
+        starts[order] = np.cumsum(room[order]) - room[order]
 
-    def _move(self, slots: Ints, rows: int, pieces: int) -> tuple[Tensor, Tensor]:
-        """Indices between [rows, pieces] and, group after group, [pieces, slots]."""
-        key = (id(slots), rows, pieces)
-        if key not in self._moves:
-            assert rows > len(slots), "The last row must be a filler."
-            first = np.where(slots < self._long_slots, 0, self._long_slots)
-            size = np.where(slots < self._long_slots, self._long_slots, self._slot_count) - first
-            places = (first * (pieces - 1) + slots)[:, None] + size[:, None] * np.arange(pieces)
-            pack = np.full(self._slot_count * pieces, rows * pieces - 1)
-            pack[places.ravel()] = np.arange(places.size)
-            unpack = np.full(rows * pieces, len(pack) - 1)
-            unpack[: places.size] = places.ravel()
-            self._moves[key] = (self._tensor(pack), self._tensor(unpack))
-        return self._moves[key]
+        def side(rows: Sequences, shrink: int) -> _Side:
+            after_long = starts - long_room + long_bins * width // shrink
+            groups = [(long_bins, width // shrink), short]
+            return _Side(rows, np.where(long, starts // shrink, after_long), groups, device)
 
-    def _tensor(self, array: NDArray[Any]) -> Tensor:
-        return torch.from_numpy(array).to(self._device)
-
-    def pack(self, x: Tensor, parts: int, heads: int, queries: bool = False) -> list[list[Tensor]]:
-        """[rows, parts × heads × d] to, for each group and part, [heads × bins, width, d]."""
-        slots = self._query_slots if queries else self._key_slots
-        flat = x.reshape(len(x) * parts * heads, -1)
-        packed = _Move.apply(flat, *self._move(slots, len(x), parts * heads))
-        sizes = [heads * bins * width for bins, width in self._groups for _ in range(parts)]
-        pieces = iter(packed.split(sizes))
-        return [
-            [next(pieces).view(heads * bins, width, -1) for _ in range(parts)]
-            for bins, width in self._groups
-        ]
-
-    def unpack(self, groups: list[Tensor], rows: int, heads: int) -> Tensor:
-        """The inverse of `pack` for one part, at the queries' slots."""
-        pack, unpack = self._move(self._query_slots, rows, heads)
-        packed = torch.cat([group.flatten(0, 1) for group in groups])
-        return _Move.apply(packed, unpack, pack).view(rows, -1)
-
-    def _by_bin(self, values: NDArray[Any], empty: float) -> list[NDArray[Any]]:
-        """A value for each key row, as [bins, width] for each group."""
-        slots = np.full(self._slot_count, empty, np.float32)
-        slots[self._key_slots] = values
-        pieces = [piece for piece in np.split(slots, [self._long_slots]) if len(piece)]
-        return [piece.reshape(shape) for piece, shape in zip(pieces, self._groups, strict=True)]
+        self.keys = self.queries = side(sequences, 1)
+        if queries is not None:
+            # Short queries need only a part of the slots that their long keys take.
+            spare = room[long] // _power_of_two(queries.lengths[long])
+            self.queries = side(queries, int(spare.min(initial=width)))
 
     @cached_property
     def full_biases(self) -> list[Tensor]:
-        """For each group, [bins, width, width]: 0 within a sequence and hugely negative across."""
-        # Empty slots attend to each other, so that no row of a softmax is all masked.
-        groups = map(self._tensor, self._by_bin(self._owners, empty=-1))
-        return [(one[:, :, None] - one[:, None, :]).abs_().mul_(-1e24) for one in groups]
+        """For each group, [bins, queries, keys]: 0 within a sequence and hugely negative across."""
+        owners = (side.by_bin(side.sequences.owners, -1) for side in (self.queries, self.keys))
+        pairs = zip(*owners, strict=True)
+        return [(query[:, :, None] - key[:, None]).abs_().mul_(-1e24) for query, key in pairs]
 
     @cached_property
     def causal_biases(self) -> list[Tensor]:
@@ -128,13 +145,18 @@ class Packing:
 
     def log_partition(self, queries: Tensor, keys: Tensor, bias: NDArray[Any]) -> Tensor:
         """log Σ exp(q·k + bias) for each query row, over the keys of its own sequence."""
-        packed = self.pack(queries, 1, 1, queries=True), self.pack(round_rows(keys), 1, 1)
-        groups = zip(*packed, self._by_bin(bias, empty=0), self.full_biases, strict=True)
+        packed = self.queries.pack(queries, 1, 1), self.keys.pack(round_rows(keys), 1, 1)
+        groups = zip(*packed, self.keys.by_bin(bias, 0), self.full_biases, strict=True)
         sums = []
         with torch.autocast(queries.device.type, enabled=False):
             for (query,), (key,), own, mask in groups:
-                logits = torch.bmm(query, key.mT) + mask + self._tensor(own)[:, None]
+                logits = torch.bmm(query, key.mT) + mask + own[:, None]
                 peak = logits.detach().amax(2, keepdim=True)
                 # Clamped, because exp is many times slower where it underflows.
                 sums.append((logits - peak).clamp(min=-80).exp().sum(2, keepdim=True).log() + peak)
-        return self.unpack(sums, len(queries), 1)[:, 0]
+        return self.queries.unpack(sums, len(queries), 1)[:, 0]
+
+
+def _power_of_two(lengths: Ints) -> Ints:
+    """The least that is not below each length."""
+    return 1 << np.frexp(lengths - 1)[1].astype(np.int64)

@@ -9,6 +9,7 @@ from dr4sr.nn.packing import round_rows
 
 Cells = tuple[Tensor, Tensor]
 EXCLUDED = -1e30
+_LEAST_SHARE = 1e-20
 
 
 def _logits(queries: Tensor, vectors: Tensor, bias: Tensor, excluded: Cells) -> Tensor:
@@ -25,8 +26,11 @@ class _LogPartition(torch.autograd.Function):
         shares = logits.softmax(1, dtype=logits.dtype)
         ctx.save_for_backward(queries, vectors, bias, shares)
         ctx.excluded = excluded
-        # The largest share is exp(largest logit) / Z, and torch's softmax beats its logsumexp.
-        return logits.amax(1).to(queries.dtype) - shares.amax(1).to(queries.dtype).log()
+        # Any share is exp(its logit) / Z, and torch's softmax is far faster than its logsumexp.
+        first = shares[:, 0].to(queries.dtype)
+        result = logits[:, 0] - first.log()
+        lost = (first < _LEAST_SHARE).nonzero()[:, 0]
+        return result.index_copy_(0, lost, logits[lost].to(queries.dtype).logsumexp(1))
 
     @staticmethod
     def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor, Tensor, None, None]:

@@ -64,9 +64,10 @@ class PretrainingTask(Task[Ints]):
         )
         mixture = self._mixture(pattern_vectors, patterns)
         rows = sources.tensor(read_rows)
-        memories = network.memories(source_vectors, sources).to(vectors.dtype).index_select(0, rows)
+        memories = network.memories(source_vectors, sources).to(vectors.dtype).flatten(0, 1)
         shares = mixture.index_select(0, sources.tensor(read.owners))
-        memory = (memories * shares[:, :, None]).sum(1)
+        each = rows[:, None] * mixture.shape[1] + torch.arange(mixture.shape[1], device=device)
+        memory = F.embedding_bag(each, memories, mode="sum", per_sample_weights=shares)
 
         across = Packing(read, device, queries=written.sequences)
         x = network.placed(written_vectors, written.positions)

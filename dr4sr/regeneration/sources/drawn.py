@@ -64,7 +64,11 @@ class DrawnTargets(TargetSource):
         keep = np.repeat(chances[:, -1] > 0, self.draws)
         rows = np.repeat(rows, self.draws)
         if self.unseen:
-            keep &= ~sequences.holds_by(rows, targets)
+            keep &= (
+                ~((targets.reshape(-1, self.draws, 1) == recent[:, None]) & real[:, None])
+                .any(2)
+                .ravel()
+            )
         rows, targets = rows[keep], targets[keep]
         return Examples(
             rows, targets, np.full(len(rows), 1 / self.draws, np.float32), np.zeros_like(rows)
