@@ -2,12 +2,12 @@
 
 import sys
 
-from dr4sr.cli import export, recommend, report, reproduce, stages
+from dr4sr.cli import export, recommend, report, reproduce, simulate, stages
 from dr4sr.cli.app import app
 from dr4sr.errors import UserError
 from dr4sr.progress import say
 
-__all__ = ["export", "main", "recommend", "report", "reproduce", "stages"]
+__all__ = ["export", "main", "recommend", "report", "reproduce", "simulate", "stages"]
 
 
 def main(arguments: list[str] | None = None) -> None:

@@ -37,11 +37,17 @@ LOG_OPTIONS: Shared = {
     "config": (Path, "--config", "A YAML recipe."),
     "settings": (list[str], "--set", "Any setting, as section.key=value. May be repeated."),
 }
+DIVERSITY_OPTIONS: Shared = {
+    "diversify": (str, "--diversify", "mmr, mmr-max, dpp, dpp-rbf, dpp-deep, dppnet or off."),
+    "strength": (float, "--strength", "From 0, plain sorting, to 1, diversity alone."),
+    "window": (int, "--window", "Items need differ only within this many neighbouring places."),
+    "max_accuracy_loss": (str, "--max-accuracy-loss", "Such as 2%. It chooses the strength."),
+}
 STAGE_OPTIONS: Shared = {
     "out": (Path, "--out", "The run's folder. By default runs/NAME."),
     "preset": (str, "--preset", "default, paper or quick."),
     "model": (str, "--model", "The target model."),
-    "loss": (str, "--loss", "The target model's loss."),
+    "loss": (str, "--loss", "binary, softmax, sampled-softmax, dsl, cdsl, or as in binary+dsl."),
     "alpha": (int, "--alpha", "The window that a pattern lies within."),
     "beta": (int, "--beta", "The sequences that must hold a pattern."),
     "gamma": (float, "--gamma", "The chance of a generalized step: 0 restricted, 1 generalized."),

@@ -7,7 +7,7 @@ from typing import Annotated, Any
 import typer
 
 from dr4sr.cli import show
-from dr4sr.cli.app import LOG_OPTIONS, Result, Run, Shared, command
+from dr4sr.cli.app import DIVERSITY_OPTIONS, LOG_OPTIONS, Result, Run, Shared, command
 from dr4sr.errors import UserError
 from dr4sr.progress import printable, say
 
@@ -17,6 +17,7 @@ MODEL_OPTIONS: Shared = {
     "model": (str, "--model", "Your own encoder, if the run was trained with one."),
     "refitted": (bool, "--refitted", "Use what `export --refit` trained on all the data."),
     "blend": (str, "--blend", "`rules`, for the blend that the run trained with that option."),
+    **DIVERSITY_OPTIONS,
 }
 _READING = {name: facts for name, facts in LOG_OPTIONS.items() if name != "config"}
 _IDS = "ids with commas, or @FILE with one id a line"
@@ -74,9 +75,11 @@ def recommend(
     popular = given.sequences.lengths == 0
     if reader.unknown:
         say(str(UnknownItems(reader.unknown)))
+    if recommender.diversity:
+        say("Diversified by {diversify} at strength {strength:g}.".format(**recommender.diversity))
     if popular.any():
         say(f"Histories without a known item get popular items: {popular.sum():,}.")
-    facts = {"unknown": reader.unknown, "variant": recommender.variant}
+    facts = {"unknown": reader.unknown, "variant": recommender.variant, **recommender.diversity}
     parts = recommender.parts(given, k, closed)
     if to is not None:
         rows = write_tables((recommender.table(given, part, lists) for part, lists in parts), to)

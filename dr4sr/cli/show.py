@@ -57,12 +57,25 @@ def _figures(metrics: Result) -> list[str]:
     return [f"{metrics[metric]:.4f}" for metric in METRICS]
 
 
+def _lists(result: Result) -> None:
+    for variant, row in result.get("diversity", {}).items():
+        cells = [
+            [method, f"{one['strength']:g}", *(f"{value:.4f}" for value in one["test"].values())]
+            for method, one in row["methods"].items()
+        ]
+        line()
+        table([f"{variant} on test", "strength", *row["methods"]["plain"]["test"]], cells)
+        if "chosen" in row:
+            line(f"Most diverse within the budget on validation, so in use: {row['chosen']}.")
+
+
 def trained(result: Result) -> None:
     splits = ("validation", "test")
     rows = [[split, *_figures(result[split])] for split in splits]
     for blend in result.get("blends", {}).values():
         rows += [[f"{split}, blended with rules", *_figures(blend[split])] for split in splits]
     table([result["variant"], *METRICS], rows)
+    _lists(result)
     line(f"The model is in {result['run']}")
 
 
@@ -88,6 +101,7 @@ def comparison(result: Result) -> None:
         _diversity(result["regeneration"])
     line()
     table(["test", *METRICS, *against], rows)
+    _lists(result)
     line()
     if result["seeds"] == 1 and against:
         line(ONE_SEED)

@@ -6,7 +6,7 @@ import typer
 
 import dr4sr
 from dr4sr.cli import show
-from dr4sr.cli.app import LOG_OPTIONS, STAGE_OPTIONS, Data, Result, command
+from dr4sr.cli.app import DIVERSITY_OPTIONS, LOG_OPTIONS, STAGE_OPTIONS, Data, Result, command
 
 _VARIANT_HELP = (
     "original, dr4sr, dr4sr+ or a control. By default dr4sr, or original for a baseline."
@@ -44,7 +44,7 @@ def regenerate(data: Data, **options: Any) -> Result:
     return dr4sr.regenerate(data, **options)
 
 
-@command(show.trained, STAGE_OPTIONS | _BLEND)
+@command(show.trained, STAGE_OPTIONS | _BLEND | DIVERSITY_OPTIONS)
 def train(
     data: Data,
     variant: Annotated[str | None, typer.Option(help=_VARIANT_HELP)] = None,
@@ -54,7 +54,7 @@ def train(
     return dr4sr.train(data, variant, **options)
 
 
-@command(show.comparison, STAGE_OPTIONS | _BLEND)
+@command(show.comparison, STAGE_OPTIONS | _BLEND | DIVERSITY_OPTIONS)
 def run(
     data: Data,
     variants: Annotated[str | None, typer.Option(help="The variants, with commas.")] = None,

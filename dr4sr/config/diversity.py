@@ -1,11 +1,18 @@
 """Settings for diverse lists: re-ranking, the learned kernels and the simulator."""
 
+import re
+from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal, get_args
 
 from dr4sr.config.bounds import Bounds, Count, NonNegative, Positive, Rate, Share
+from dr4sr.errors import UserError
 
 Several = Annotated[int, Bounds(2)]
+Slots = Annotated[int, Bounds(1, 64, "each example costs a determinant of that size")]
+Method = Literal["mmr", "mmr-max", "dpp", "dpp-rbf", "dpp-deep", "dppnet"]
+# Lists sorted by score, whose diversity is only measured.
+PLAIN = "plain"
 
 
 @dataclass(frozen=True)
@@ -44,6 +51,57 @@ class DppNetConfig:
 
 
 @dataclass(frozen=True)
+class DiversifyConfig:
+    methods: tuple[Literal[Method, "all", "plain", "off"], ...] = ()
+    # With this, such as `2%`, the strength is chosen on validation.
+    max_accuracy_loss: str | None = None
+    # The length of the lists that are judged, and the most users of a split that they are made for.
+    k: Annotated[int, Bounds(2, 1000)] = 10
+    users: Count = 50_000
+    deep: DeepKernelConfig = DeepKernelConfig()
+    dppnet: DppNetConfig = DppNetConfig()
+
+    def __post_init__(self) -> None:
+        _ = self.budget
+
+    @property
+    def budget(self) -> float | None:
+        """`max_accuracy_loss` as a share."""
+        if self.max_accuracy_loss is None:
+            return None
+        found = re.fullmatch(r"\s*(\d*[.,]?\d+)\s*(%?)\s*", self.max_accuracy_loss)
+        share = float(found[1].replace(",", ".")) / (100 if found[2] else 1) if found else 1
+        if share >= 1:
+            raise UserError(
+                "--max-accuracy-loss must be a percentage below 100, such as 2%, or a share below "
+                f"1, such as 0.02, not {self.max_accuracy_loss!r:.60}."
+            )
+        return share
+
+    @property
+    def asked(self) -> bool:
+        return "off" not in self.methods and (bool(self.methods) or self.budget is not None)
+
+    @property
+    def reranked(self) -> tuple[str, ...]:
+        """The methods to use. A budget alone means `dpp`."""
+        named = (self.methods or ("dpp",)) if self.asked else ()
+        return tuple(one for one in get_args(Method) if one in named or "all" in named)
+
+
+def check_dial(options: Mapping[str, Any], config: DiversifyConfig) -> None:
+    """Refuse a `--strength` that would have no effect."""
+    if options.get("strength") is None:
+        return
+    if options.get("max_accuracy_loss") is not None:
+        raise UserError(
+            "--max-accuracy-loss chooses the strength. Give it or --strength, not both."
+        )
+    if not config.reranked:
+        raise UserError("--strength needs a method. Add --diversify dpp, for example.")
+
+
+@dataclass(frozen=True)
 class DiversityKernelConfig:
     width: Count = 64
     set_size: Several = 5
@@ -54,9 +112,12 @@ class DiversityKernelConfig:
 @dataclass(frozen=True)
 class SetLossConfig:
     # The slots of one set. Only CDSL has previous items.
-    previous: Count = 5
-    targets: Count = 3
-    negatives: Count = 3
+    previous: Slots = 5
+    targets: Slots = 3
+    negatives: Slots = 3
+    # Its weight where it is added to another loss, as in `softmax+dsl`.
+    weight: NonNegative = 1.0
+    kernel: DiversityKernelConfig = DiversityKernelConfig()
 
 
 @dataclass(frozen=True)

@@ -5,6 +5,7 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
+from dr4sr.config.diversity import check_dial
 from dr4sr.config.own_models import name_of
 from dr4sr.config.recipes import merge, parse, read_recipe
 from dr4sr.config.schema import Config, Variant
@@ -27,6 +28,10 @@ SHORTHANDS = {
     "jobs": "jobs",
     "variants": "run.variants",
     "blend": "run.blend",
+    "diversify": "diversify.methods",
+    "strength": "rerank.strength",
+    "window": "rerank.window",
+    "max_accuracy_loss": "diversify.max_accuracy_loss",
     "user": "data.user",
     "item": "data.item",
     "time": "data.time",
@@ -56,6 +61,7 @@ def load_config(
     config = _build(base, [*layers, {"preset": preset}])
     for name in (*config.run.variants, config.run.reference):
         for_variant(config, name)
+    check_dial(options, config.diversify)
     return config
 
 

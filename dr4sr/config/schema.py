@@ -5,11 +5,24 @@ from typing import Annotated, Any, Literal
 
 from dr4sr.config.bounds import Bounds, Count, NonNegative, Positive, Rate, Share
 from dr4sr.config.data import DataConfig
+from dr4sr.config.diversity import DiversifyConfig, RerankConfig, SetLossConfig, SimulateConfig
 from dr4sr.config.schedule import Schedule
 
 MAX_ALPHA = 10
 Length = Annotated[int, Bounds(2, 2048)]
-LossName = Literal["binary", "softmax", "sampled-softmax"]
+LossName = Literal[
+    "binary",
+    "softmax",
+    "sampled-softmax",
+    "dsl",
+    "cdsl",
+    "binary+dsl",
+    "binary+cdsl",
+    "softmax+dsl",
+    "softmax+cdsl",
+    "sampled-softmax+dsl",
+    "sampled-softmax+cdsl",
+]
 
 
 @dataclass(frozen=True)
@@ -133,8 +146,12 @@ class Config:
     decoding: DecodingConfig = DecodingConfig()
     model: ModelConfig = field(default_factory=ModelConfig)
     loss: LossConfig = LossConfig()
+    dsl: SetLossConfig = SetLossConfig()
     training: Schedule = Schedule()
     personalizer: PersonalizerConfig = PersonalizerConfig()
+    diversify: DiversifyConfig = DiversifyConfig()
+    rerank: RerankConfig = RerankConfig()
+    simulate: SimulateConfig = SimulateConfig()
     # The arguments of each source's constructor.
     sources: dict[str, dict[str, Any]] = field(default_factory=dict)
     # Settings that differ for a model, by its name. `for_variant` applies them.

@@ -44,6 +44,12 @@ def f_score(recall: float, ndcg: float, coverage: float) -> float:
     return 2 * accuracy * coverage / (accuracy + coverage) if accuracy + coverage else 0.0
 
 
+def discounted_hits(lists: Tensor, targets: Tensor) -> Tensor:
+    """Each list's NDCG against its one target."""
+    hits = (lists.cpu() == targets.cpu()[:, None]).double()
+    return (hits / torch.arange(2.0, lists.shape[1] + 2).log2()).sum(1)
+
+
 def list_metrics(
     lists: Tensor, targets: Tensor, features: Tensor, categories: Sequences | None = None
 ) -> dict[str, float]:
@@ -52,11 +58,11 @@ def list_metrics(
     `category_coverage` and `f` are there only with `categories`.
     """
     k = lists.shape[1]
-    hits = (lists.cpu() == targets.cpu()[:, None]).double()
+    gains = discounted_hits(lists, targets)
     mean_distance, min_distance = intra_list_distances(lists, features)
     metrics = {
-        "recall": float(hits.sum(1).mean()),
-        "ndcg": float((hits / torch.arange(2.0, k + 2).log2()).sum(1).mean()),
+        "recall": float((gains > 0).double().mean()),
+        "ndcg": float(gains.mean()),
         "mean_distance": float(mean_distance.mean()),
         "min_distance": float(min_distance.mean()),
         "catalogue_coverage": catalogue_coverage(lists, len(features)),

@@ -21,10 +21,10 @@ from dr4sr.errors import UserError
 from dr4sr.evaluation.metrics import summarise
 from dr4sr.evaluation.ranking import rank_targets
 from dr4sr.evaluation.scorer import Scorer
-from dr4sr.losses.registry import build_loss
 from dr4sr.pipeline.context import Context
 from dr4sr.pipeline.material import OriginalMaterial
 from dr4sr.pipeline.regeneration import StagedMaterial
+from dr4sr.pipeline.set_losses import target_loss
 from dr4sr.pipeline.target import score_splits, train_stage
 from dr4sr.progress import progress, say
 from dr4sr.recommender.weights import WEIGHTS, save_model
@@ -144,7 +144,7 @@ def _melt_stage(context: Context, title: str) -> Artifact:
         model.load_state_dict(model.state_dict() | read_tensors(pretrained.path / WEIGHTS))
         choose_updates(model.items, schedule)
         mixture = OriginalMaterial(context).mixture(_ORIGINAL.shares)
-        task = MeltTask(model, build_loss(config.loss, dataset.mask_history), mixture, dataset)
+        task = MeltTask(model, target_loss(context), mixture, dataset)
         history = fit(task, schedule, config.seed, context.device, folder / CHECKPOINT, title)
         save_model(model, folder)
         metrics = score_splits(model, dataset, folder)

@@ -37,6 +37,10 @@ class Options(TypedDict, total=False):
     jobs: int | None
     variants: str | list[str] | None
     blend: str | None
+    diversify: str | list[str] | None
+    strength: float | None
+    window: int | None
+    max_accuracy_loss: str | float | None
     user: str | int | None
     item: str | int | None
     time: str | int | None

@@ -72,12 +72,13 @@ def _merged(context: Context, old: Record, new: Record) -> Record:
         for cell, key in _flat(old.get("refitted", {})).items()
         if old["dataset"] == new["dataset"] and _unchanged(cell, old, valid)
     }
-    blends = {
-        name: row
-        for name, row in old.get("blends", {}).items()
-        if all(_unchanged((name, seed), old, valid) for seed in row["stages"])
-    }
-    merged = merged | {"blends": blends | new.get("blends", {})}
+    for kind in ("blends", "diversity"):
+        rows = {
+            name: row
+            for name, row in old.get(kind, {}).items()
+            if all(_unchanged((name, seed), old, valid) for seed in row["stages"])
+        }
+        merged = merged | {kind: rows | new.get(kind, {})}
     others = {cell: key for cell, key in valid.items() if cell not in _flat(trained)}
     merged = merged | {"trained": trained, "others": _nested(others), "refitted": _nested(refitted)}
     return {name: value for name, value in merged.items() if value or name in new}

@@ -14,10 +14,10 @@ from dr4sr.data.dataset import Dataset
 from dr4sr.evaluation.metrics import summarise
 from dr4sr.evaluation.ranking import rank_targets
 from dr4sr.evaluation.scorer import Scorer
-from dr4sr.losses.registry import build_loss
 from dr4sr.models.registry import build_model, model_identity
 from dr4sr.pipeline.material import OriginalMaterial
 from dr4sr.pipeline.profile import profile
+from dr4sr.pipeline.set_losses import set_loss_depends, target_loss
 from dr4sr.progress import say
 from dr4sr.recommender.weights import save_model
 from dr4sr.regeneration.mixture import Mixture
@@ -42,12 +42,13 @@ def score_splits(scorer: Scorer, dataset: Dataset, folder: Path) -> dict[str, An
 
 def build_task(material: OriginalMaterial, variant: Variant, mixture: Mixture) -> TargetTask:
     dataset, config = material.context.dataset, material.context.config
+    loss = target_loss(material.context)
     torch.manual_seed(config.seed)
     model = build_model(config.model, len(dataset.items), dataset.train)
     model.observe(lambda: mixture.draw(np.random.default_rng(config.seed))[0])
     if model.lazy_updates:
         choose_updates(model.items, config.training)
-    task = TargetTask(model, build_loss(config.loss, dataset.mask_history), mixture, dataset)
+    task = TargetTask(model, loss, mixture, dataset)
     if variant.personalizer == "off":
         return task
     original = material.mixture({"original": 1})
@@ -84,6 +85,7 @@ def train_stage(material: OriginalMaterial, variant: Variant, title: str) -> Art
         "model": model_identity(config.model),
         "long_histories": config.model.long_histories,
         "loss": config.loss,
+        **set_loss_depends(context),
         "training": config.training,
         "seed": config.seed,
         "shares": mixture.shares,

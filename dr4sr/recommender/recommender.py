@@ -28,8 +28,10 @@ from dr4sr.data.windows import chunk_bounds
 from dr4sr.errors import UserError, unknown
 from dr4sr.evaluation.scorer import Scorer, masked_scores, rows_per_block
 from dr4sr.recommender.candidates import top_candidates
+from dr4sr.recommender.diverse import chosen_settings, diverse_config, run_diversifier
 from dr4sr.recommender.histories import Histories, Reader
 from dr4sr.recommender.stored_run import StoredRun
+from dr4sr.rerank.base import Reranker
 
 _ROWS_PER_CHUNK = 4096
 _SLOTS_PER_TABLE = 1 << 19
@@ -56,6 +58,9 @@ class Lists:
 class Recommender:
     def __init__(self, scorer: Scorer, dataset: Dataset, config: Config, variant: str) -> None:
         self.scorer, self.dataset, self.config, self.variant = scorer, dataset, config, variant
+        # How lists are diversified, if they are.
+        self.method: str | None = None
+        self.reranker: Reranker | None = None
         self._index = {item: index for index, item in enumerate(dataset.items.ids)}
         counts = np.bincount(dataset.train.items, minlength=len(dataset.items))
         self._popularity = torch.from_numpy(counts / counts.sum()).float()
@@ -69,18 +74,40 @@ class Recommender:
         model: str | type | None = None,
         refitted: bool = False,
         blend: str | None = None,
+        diversify: str | None = None,
+        strength: float | None = None,
+        window: int | None = None,
+        max_accuracy_loss: str | float | None = None,
     ) -> Recommender:
         """By default the chosen variant at its first seed, as it was evaluated.
 
         `model` names your own encoder again. `refitted` takes what `export --refit` trained.
+        `diversify` names a re-ranker. What it has to learn or choose is kept in the run.
         """
-        stored = StoredRun(run, model)
-        stored = stored.refitted(variant) if refitted else stored
+        validated = StoredRun(run, model)
+        stored = validated.refitted(variant) if refitted else validated
         variant = (variant or stored.chosen).lower()
         blend, loaders = (blend or "off").lower(), {"off": stored.scorer, "rules": stored.blend}
         if blend not in loaders:
             raise unknown("blend", blend, loaders)
-        return cls(loaders[blend](variant, seed), stored.dataset, stored.config, variant)
+        dial = {"strength": strength, "window": window, "max_accuracy_loss": max_accuracy_loss}
+        config = diverse_config(stored, variant, {"diversify": diversify, **dial})
+        recommender = cls(loaders[blend](variant, seed), stored.dataset, config, variant)
+        if config.diversify.reranked:
+            own = tuner = run_diversifier(recommender, stored, seed, blend == "rules")
+            if refitted and config.diversify.budget is not None:  # It has no validation of its own.
+                before = cls(validated.scorer(variant, seed), validated.dataset, config, variant)
+                tuner = run_diversifier(before, validated, seed, False)
+            method, settings = chosen_settings(config, strength, tuner)
+            recommender.method, recommender.reranker = method, own.reranker(method, settings)
+        return recommender
+
+    @property
+    def diversity(self) -> dict[str, Any]:
+        """For a JSON answer: the method and the strength, if lists are diversified."""
+        if self.reranker is None:
+            return {}
+        return {"diversify": self.method, "strength": self.reranker.config.strength}
 
     def recommend(
         self,
@@ -182,7 +209,9 @@ class Recommender:
 
     def _choose(self, scores: Tensor, k: int) -> tuple[Tensor, Tensor]:
         """The one place where the top candidates become a list."""
-        return top_candidates(scores, k)
+        if self.reranker is None:
+            return top_candidates(scores, k)
+        return self.reranker(*top_candidates(scores, max(k, self.reranker.config.candidates)), k)
 
     def _scores(self, histories: Sequences, users: Ints) -> Iterator[tuple[Ints, Tensor]]:
         """Some histories at a time, with their scores over the catalogue."""

@@ -112,14 +112,18 @@ class StoredRun:
         """A trained network or baseline: by default, the chosen variant's at its first seed."""
         from dr4sr.recommender.edited_code import load_unchanged
 
+        stage = self.stage(variant, seed)
+        config, _ = for_variant(self.config, variant or self.chosen)
+        return load_unchanged(stage, config, self.dataset)
+
+    def stage(self, variant: str | None = None, seed: int | None = None) -> Artifact:
         stages = self.trained(variant)
         seed = min(stages) if seed is None else seed
         others = self.record.get("others", {}).get((variant or self.chosen).lower(), {})
         stages |= {int(number): self.store.open(key) for number, key in others.items()}
         if seed not in stages:
             raise UserError(f"This run has no seed {seed}. It has {', '.join(map(str, stages))}.")
-        config, _ = for_variant(self.config, variant or self.chosen)
-        return load_unchanged(stages[seed], config, self.dataset)
+        return stages[seed]
 
     def blended(self, variant: str | None = None) -> dict[int, Artifact]:
         """By seed, the stages in which `--blend rules` mixed a variant's models. May be empty."""

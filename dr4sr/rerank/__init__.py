@@ -1,1 +1,1 @@
-"""Diverse lists from anyone's scores and embeddings. `registry.diversify` is the way in."""
+"""Diverse lists from anyone's scores and embeddings. `plain.diversify` is the way in."""

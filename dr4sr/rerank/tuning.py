@@ -4,15 +4,15 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from itertools import product
 
-from torch import Tensor
-
 from dr4sr.config.diversity import RerankConfig
-from dr4sr.rerank.base import Reranker
 
-STRENGTHS = (0.05, 0.1, 0.15, 0.2, 0.25, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 1.0)
+STRENGTHS = (0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 1.0)
 # The dial already does what an alpha above 1 is for, at a fraction of the cost.
 ALPHAS = (0.75, 1.0)
 SIGMAS = (0.5, 1.0, 2.0)
+# Once a setting loses this share of the accuracy, or the budget if larger, none stronger is tried.
+_HOPELESS = 0.1
+_HALVINGS = 3
 
 
 @dataclass(frozen=True)
@@ -21,28 +21,43 @@ class Trial:
     metrics: dict[str, float]
 
 
-def grid(method: str, config: RerankConfig) -> list[RerankConfig]:
-    """Plain sorting, then each strength. For `dpp-rbf`, with each alpha and sigma too."""
-    shapes = product(ALPHAS, SIGMAS) if method == "dpp-rbf" else [(config.alpha, config.sigma)]
+def grid(method: str, config: RerankConfig, tuning: bool = True) -> list[RerankConfig]:
+    """Plain sorting, then each strength. For `tuning` `dpp-rbf`, with each alpha and sigma too.
+
+    When not `tuning`, the strength of `config` is among them.
+    """
+    strengths = STRENGTHS if tuning else sorted({*STRENGTHS, config.strength} - {0})
+    searched = tuning and method == "dpp-rbf"
+    pairs = product(ALPHAS, SIGMAS) if searched else [(config.alpha, config.sigma)]
     return [replace(config, strength=0.0)] + [
         replace(config, strength=strength, alpha=alpha, sigma=sigma)
-        for (alpha, sigma), strength in product(shapes, STRENGTHS)
+        for (alpha, sigma), strength in product(pairs, strengths)
     ]
 
 
-def sweep(
-    reranker: Reranker,
+def search(
     configs: Sequence[RerankConfig],
-    candidates: Tensor,
-    scores: Tensor,
-    k: int,
-    measure: Callable[[Tensor], dict[str, float]],
+    measure: Callable[[RerankConfig], dict[str, float]],
+    accuracy: str,
+    diversity: str,
+    max_loss: float | None = None,
 ) -> list[Trial]:
-    """`measure` the lists that each setting gives."""
-    return [
-        Trial(config, measure(replace(reranker, config=config)(candidates, scores, k).items))
-        for config in configs
-    ]
+    """`measure` a `grid`. With `max_loss`, also close in on the strength that just spends it."""
+    trials = [Trial(configs[0], measure(configs[0]))]
+    plain, ended = trials[0].metrics[accuracy], set()
+    for config in configs[1:]:
+        if (config.alpha, config.sigma) not in ended:
+            trials.append(Trial(config, measure(config)))
+            if trials[-1].metrics[accuracy] < (1 - max(_HOPELESS, max_loss or 0)) * plain:
+                ended.add((config.alpha, config.sigma))
+    if max_loss is not None:
+        best = most_diverse(trials, max_loss, accuracy, diversity).config
+        for halving in range(1, _HALVINGS + 1) if best.strength < 1 else ():
+            config = replace(best, strength=round(best.strength + STRENGTHS[0] / 2**halving, 4))
+            trials.append(Trial(config, measure(config)))
+            if trials[-1].metrics[accuracy] >= (1 - max_loss) * plain:
+                best = config
+    return trials
 
 
 def most_diverse(trials: Sequence[Trial], max_loss: float, accuracy: str, diversity: str) -> Trial:

@@ -65,6 +65,7 @@ def build_app(
             "status": "ok",
             "dataset": recommender.dataset.name,
             "variant": recommender.variant,
+            **recommender.diversity,
             "items": len(recommender.dataset.items),
             "limits": LIMITS,
         }

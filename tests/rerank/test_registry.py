@@ -7,12 +7,15 @@ import pytest
 import torch
 from torch.nn.functional import normalize
 
-from dr4sr.config.diversity import DeepKernelConfig, DppNetConfig, RerankConfig
+from dr4sr.config.diversity import DeepKernelConfig, DiversifyConfig, DppNetConfig, RerankConfig
+from dr4sr.config.schedule import Schedule
 from dr4sr.errors import UserError
 from dr4sr.rerank.base import standardise
 from dr4sr.rerank.deep_kernel import DeepKernel
 from dr4sr.rerank.dppnet import DppNet
-from dr4sr.rerank.registry import METHODS, build_reranker, diversify
+from dr4sr.rerank.learning import SCHEDULES
+from dr4sr.rerank.plain import diversify, learn_reranker
+from dr4sr.rerank.registry import METHODS, build_reranker
 
 
 @pytest.fixture
@@ -81,9 +84,30 @@ def test_duplicates_and_tied_scores_give_a_full_list(build, problem, window):
 @pytest.mark.parametrize("method", ["mmr", "mmr-max", "dpp", "dpp-rbf"])
 def test_diversify_passes_over_a_near_copy(method):
     embeddings = np.array([[5, 0], [5, 0.1], [0, 2], [-1, 0]])
-    ranked = diversify([3, 2.9, 2.5, -np.inf], embeddings, 2, method, RerankConfig(strength=0.9))
+    ranked = diversify([3, 2.9, 2.5, -np.inf], embeddings, 2, method, strength=0.9)
     assert ranked.items.tolist() == [0, 2]
     assert ranked.scores.tolist() == [3, 2.5]
+
+
+@pytest.mark.parametrize("labels", [["tea", "tea", "cup"], [[4, 5], [5, 4], [6]]])
+def test_diversify_takes_labels_as_categories(labels):
+    assert diversify([3, 2, 1], None, 2, categories=labels, strength=0.9).items.tolist() == [0, 2]
+
+
+def test_the_settings_name_every_method():
+    assert DiversifyConfig(("all",)).reranked == METHODS
+
+
+def test_a_learned_method_is_a_plain_function_too(monkeypatch):
+    monkeypatch.setitem(SCHEDULES, "dpp-deep", Schedule(round_steps=2, max_rounds=1))
+    torch.manual_seed(0)
+    scores, embeddings = torch.randn(8, 12), torch.randn(12, 4)
+    with pytest.raises(UserError, match="engaged"):
+        learn_reranker(scores, embeddings, "dpp-deep")
+    network = learn_reranker(scores, embeddings, "dpp-deep", [[0, 1]] * 8)
+    lists = diversify(scores, embeddings, 5, "dpp-deep", network=network, strength=0.9).items
+    assert lists[:, 0].equal(scores.argmax(1))
+    assert not lists.equal(scores.topk(5).indices)
 
 
 @pytest.mark.parametrize("window", [None, 3])
@@ -115,11 +139,12 @@ def test_standardise_leaves_out_unavailable_scores():
     [
         ({"method": "ddp"}, "Unknown diversity method"),
         ({"method": "dppnet"}, "needs a trained DppNet"),
-        ({"config": RerankConfig(strength=1.5)}, "from 0 to 1"),
-        ({"config": RerankConfig(window=0)}, "at least 1"),
+        ({"strength": 1.5}, "from 0 to 1"),
+        ({"window": 0}, "at least 1"),
+        ({"strenght": 1}, "Did you mean 'strength'"),
         ({"k": 0}, "at least 1"),
         ({"scores": [1, math.nan, 2]}, "NaN"),
-        ({"scores": [1, 2]}, "embeddings of 3 items"),
+        ({"scores": [1, 2]}, "features of 3 items"),
         ({"embeddings": np.full((3, 2), np.nan)}, "finite"),
     ],
 )

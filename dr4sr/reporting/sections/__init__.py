@@ -7,7 +7,7 @@ shows `facts`, and a line here. A section with no facts is left out.
 from collections.abc import Callable
 from typing import Any
 
-from dr4sr.reporting.sections import data, examples, results, slices, training, weights
+from dr4sr.reporting.sections import data, diversity, examples, results, slices, training, weights
 from dr4sr.reporting.study import Study
 
 SECTIONS: list[tuple[str, str, Callable[[Study], Any]]] = [
@@ -15,6 +15,7 @@ SECTIONS: list[tuple[str, str, Callable[[Study], Any]]] = [
     ("variants", "Variants and controls", results.variants),
     ("curves", "Learning curves", training.curves),
     ("slices", "Who gains", slices.slices),
+    ("diversity", "Accuracy against diversity", diversity.trade_offs),
     ("data", "The data before and after", data.before_and_after),
     ("examples", "Regenerated sequences", examples.examples),
     ("weights", "Personalizer weights", weights.heat_maps),

@@ -56,12 +56,7 @@ class Simulator:
     ) -> Simulator:
         counts = np.bincount(train.items, minlength=len(embeddings))
         popular = np.argsort(-counts, kind="stable")[: config.items]
-        needed = config.rounds * config.slate + config.recent
-        if len(popular) < needed:
-            raise UserError(
-                f"{config.rounds} rounds of {config.slate} need a catalogue of {needed} items, and "
-                f"this one has {len(popular)}. Ask for fewer rounds or a shorter slate."
-            )
+        check_catalogue(len(embeddings), config)
         features = item_features(embeddings.cpu()[popular])
         numbers = np.full(len(embeddings), -1)
         numbers[popular] = np.arange(len(popular))
@@ -114,6 +109,15 @@ class Simulator:
                 count += accepted[:, place, None]
             agent.observe(slates, accepted)
             yield slates, accepted
+
+
+def check_catalogue(item_count: int, config: SimulateConfig) -> None:
+    size, needed = min(item_count, config.items), config.rounds * config.slate + config.recent
+    if size < needed:
+        raise UserError(
+            f"{config.rounds} rounds of {config.slate} need a catalogue of {needed} items, and "
+            f"this one has {size}. Lower simulate.rounds or simulate.slate."
+        )
 
 
 def vectors_of(items: Tensor, features: Tensor) -> Tensor:

@@ -1,0 +1,56 @@
+"""DSL and CDSL (Liu, Walder and Xie, SIGIR 2022): the likelihood of the next few items as a set."""
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from dr4sr.config.diversity import SetLossConfig
+from dr4sr.data.batch import Batch
+from dr4sr.data.sequences import Ints
+from dr4sr.dpp.likelihood import set_loss
+from dr4sr.losses.loss import Loss, Scores, Table
+from dr4sr.losses.negatives import negatives_outside
+
+
+class SetLoss(Loss):
+    """DSL, or CDSL if `conditional`, under the diversity kernel's frozen unit rows `vectors`."""
+
+    vectors: Tensor
+
+    def __init__(self, vectors: Tensor, config: SetLossConfig, conditional: bool) -> None:
+        super().__init__()
+        self.register_buffer("vectors", vectors, persistent=False)
+        self.config, self.conditional = config, conditional
+
+    def forward(self, queries: Tensor, batch: Batch, table: Table, similarity: Scores) -> Tensor:
+        targets = batch.tensor(target_sets(batch, self.config.targets))
+        negatives = batch.tensor(negatives_outside(batch, len(table), self.config.negatives))
+        asked = queries.index_select(0, batch.tensor(batch.examples.rows))[:, None]
+        scores = similarity.pairs(asked, table(torch.cat([targets.clamp(min=0), negatives], 1)))
+        wanted, unwanted = scores.split([targets.shape[1], negatives.shape[1]], 1)
+        previous = None
+        if self.conditional:
+            previous = batch.tensor(previous_items(batch, self.config.previous))
+        return set_loss(self.vectors, targets, wanted, negatives, unwanted, previous)
+
+
+def target_sets(batch: Batch, size: int) -> Ints:
+    """[examples, size]: each example's target, then those of the rows after its own, or -1.
+
+    Of a later row's targets, the set takes the first, which is its real next item.
+    """
+    examples, sequences = batch.examples, batch.sequences
+    rows, first = np.unique(examples.rows, return_index=True)
+    leading = np.full(len(sequences.items) + size, -1)
+    leading[rows] = examples.targets[first]
+    ahead = np.arange(1, size)
+    inside = ahead <= sequences.remaining[examples.rows, None]
+    later = np.where(inside, leading[examples.rows[:, None] + ahead], -1)
+    return np.column_stack([examples.targets, later])
+
+
+def previous_items(batch: Batch, count: int) -> Ints:
+    """[examples, count]: the last items of each example's prefix, latest first, or -1."""
+    rows, ages = batch.examples.rows[:, None], np.arange(count)
+    items = batch.sequences.items[np.maximum(rows - ages, 0)]
+    return np.where(ages <= batch.sequences.positions[rows], items, -1)
