@@ -38,7 +38,11 @@ LOG_OPTIONS: Shared = {
     "settings": (list[str], "--set", "Any setting, as section.key=value. May be repeated."),
 }
 DIVERSITY_OPTIONS: Shared = {
-    "diversify": (str, "--diversify", "mmr, mmr-max, dpp, dpp-rbf, dpp-deep, dppnet or off."),
+    "diversify": (
+        str,
+        "--diversify",
+        "mmr, mmr-max, dpp, dpp-cover, dpp-rbf, dpp-deep, dppnet or off.",
+    ),
     "strength": (float, "--strength", "From 0, plain sorting, to 1, diversity alone."),
     "window": (int, "--window", "Items need differ only within this many neighbouring places."),
     "max_accuracy_loss": (str, "--max-accuracy-loss", "Such as 2%. It chooses the strength."),

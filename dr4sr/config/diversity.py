@@ -10,7 +10,7 @@ from dr4sr.errors import UserError
 
 Several = Annotated[int, Bounds(2)]
 Slots = Annotated[int, Bounds(1, 64, "each example costs a determinant of that size")]
-Method = Literal["mmr", "mmr-max", "dpp", "dpp-rbf", "dpp-deep", "dppnet"]
+Method = Literal["mmr", "mmr-max", "dpp", "dpp-cover", "dpp-rbf", "dpp-deep", "dppnet"]
 # Lists sorted by score, whose diversity is only measured.
 PLAIN = "plain"
 
@@ -25,6 +25,8 @@ class RerankConfig:
     features: Literal["auto", "embeddings", "categories", "both"] = "auto"
     # Items need differ only within this many neighbouring places. Unset means the whole list.
     window: Count | None = None
+    # Order the picked items by score, which costs less accuracy. A window keeps the picks' order.
+    sort: bool = True
     # The kernel of `dpp-rbf`. An alpha above 1 costs an eigendecomposition per user.
     alpha: NonNegative = 1.0
     sigma: Annotated[float, Bounds(0.01)] = 1.0
@@ -82,11 +84,14 @@ class DiversifyConfig:
     def asked(self) -> bool:
         return "off" not in self.methods and (bool(self.methods) or self.budget is not None)
 
-    @property
-    def reranked(self) -> tuple[str, ...]:
-        """The methods to use. A budget alone means `dpp`."""
-        named = (self.methods or ("dpp",)) if self.asked else ()
-        return tuple(one for one in get_args(Method) if one in named or "all" in named)
+    def reranked(self, categories: bool = True) -> tuple[str, ...]:
+        """The methods to use. Only items with `categories` get `dpp-cover` unless it is named."""
+        if not self.asked:
+            return ()
+        implied = get_args(Method) if "all" in self.methods else ()
+        implied = implied if self.methods else ("dpp", "dpp-cover")
+        named = {*self.methods, *(one for one in implied if categories or one != "dpp-cover")}
+        return tuple(one for one in get_args(Method) if one in named)
 
 
 def check_dial(options: Mapping[str, Any], config: DiversifyConfig) -> None:
@@ -97,7 +102,7 @@ def check_dial(options: Mapping[str, Any], config: DiversifyConfig) -> None:
         raise UserError(
             "--max-accuracy-loss chooses the strength. Give it or --strength, not both."
         )
-    if not config.reranked:
+    if not config.reranked():
         raise UserError("--strength needs a method. Add --diversify dpp, for example.")
 
 

@@ -41,13 +41,26 @@ def greedy_map(
     With a `window`, a candidate is compared with the last `window - 1` picks alone. Once the
     picks span all that is left, the list is filled by relevance.
     """
+    users = torch.arange(len(relevance), device=relevance.device)
+    diagonal = matrix.diagonal(dim1=1, dim2=2)
+    return greedy_map_rows(relevance, diagonal, lambda ids: matrix[users, ids], k, theta, window)
+
+
+@torch.no_grad()
+def greedy_map_rows(
+    relevance: Tensor,
+    diagonal: Tensor,
+    rows: Callable[[Tensor], Tensor],
+    k: int,
+    theta: float = 0.5,
+    window: int | None = None,
+) -> Tensor:
+    """`greedy_map` for matrices given by their `diagonal`, and the `rows` of one pick per user."""
     k = min(k, relevance.shape[1])
     if theta == 1 or k == 0:
         return by_relevance(relevance, k)
-    users = torch.arange(len(relevance), device=relevance.device)
-    diagonal = matrix.diagonal(dim1=1, dim2=2).clone()
-    bonus = _weight(theta) * relevance.to(matrix.dtype)
-    return _select(bonus, diagonal, lambda picks: matrix[users, picks], k, window)[0]
+    bonus = _weight(theta) * relevance.to(diagonal.dtype)
+    return _select(bonus, diagonal.clone(), rows, k, window)[0]
 
 
 @torch.no_grad()

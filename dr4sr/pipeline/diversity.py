@@ -18,6 +18,7 @@ from dr4sr.recommender.diversifier import Diversifier
 from dr4sr.recommender.recommender import Recommender
 from dr4sr.recommender.weights import load_scorer
 from dr4sr.rerank.features import item_features
+from dr4sr.rerank.registry import build_reranker
 
 
 def check_diversity(context: Context) -> None:
@@ -25,7 +26,10 @@ def check_diversity(context: Context) -> None:
     config, dataset = context.config, context.dataset
     if config.diversify.asked:
         embeddings = torch.ones(len(dataset.items), 1) if is_network(config.model) else None
-        item_features(embeddings, dataset.catalogue.categories, config.rerank.features)
+        categories = dataset.catalogue.categories
+        features = item_features(embeddings, categories, config.rerank.features)
+        if "dpp-cover" in config.diversify.methods:
+            build_reranker("dpp-cover", features, config.rerank, categories=categories)
 
 
 def diversifier(context: Context, name: str, trained: Artifact) -> Diversifier:
@@ -49,9 +53,10 @@ def diversity_rows(context: Context, trained: Trained, names: Iterable[str]) -> 
 def _row(context: Context, name: str, seeds: dict[int, Artifact]) -> dict[str, Any]:
     """Metrics are means over seeds. Choices are the first seed's, which `recommend` uses."""
     config = for_variant(context.config, name)[0]
-    methods, stages, row = (PLAIN, *config.diversify.reranked), {}, {}
+    stages, row = {}, {}
     for seed in sorted(seeds, reverse=True):
         judge = diversifier(context, name, seeds[seed])
+        methods = (PLAIN, *judge.methods)
         stages[seed] = {method: judge.judged(method) for method in methods}
     first = stages[min(seeds)]
     if config.diversify.budget is not None and methods[1:]:

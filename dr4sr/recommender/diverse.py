@@ -40,13 +40,11 @@ def run_diversifier(
     return Diversifier(plain, run.store, stages[min(stages) if seed is None else seed])
 
 
-def chosen_settings(
-    config: Config, strength: float | None, tuner: Diversifier
-) -> tuple[str, RerankConfig]:
+def chosen_settings(tuner: Diversifier, strength: float | None) -> tuple[str, RerankConfig]:
     """A method and its settings. A `strength` overrules the one that a budget would choose."""
-    methods, settings = config.diversify.reranked, config.rerank
-    if config.diversify.budget is not None and (strength is None or len(methods) > 1):
-        method, tuned = tuner.tuned(methods)
+    methods, settings = tuner.methods, tuner.rerank
+    if tuner.config.budget is not None and (strength is None or len(methods) > 1):
+        method, tuned = tuner.tuned()
         return method, tuned if strength is None else replace(tuned, strength=settings.strength)
     if len(methods) > 1:
         raise UserError(

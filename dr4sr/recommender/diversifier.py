@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from dataclasses import asdict, replace
 from functools import cached_property
 from pathlib import Path
@@ -52,6 +52,7 @@ class Diversifier:
         self.config, self.rerank = plain.config.diversify, plain.config.rerank
         self.categories = plain.dataset.catalogue.categories
         self.embeddings = item_embeddings(plain.scorer)
+        self.methods = self.config.reranked(self.categories is not None)
         self.accuracy = f"ndcg@{self.config.k}"
         spread = "mean_distance" if self.categories is None else "category_coverage"
         self.diversity = f"{spread}@{self.config.k}"
@@ -68,7 +69,7 @@ class Diversifier:
         if method in SCHEDULES:
             network = blank_network(method, self.features, self.config)
             network.load_state_dict(read_tensors(self._learned(method).path / WEIGHTS))
-        return build_reranker(method, self.features, settings, network)
+        return build_reranker(method, self.features, settings, network, self.categories)
 
     def judged(self, method: str) -> Artifact:
         """A method's `curve` on validation, its `settings`, and their metrics on both splits."""
@@ -105,8 +106,8 @@ class Diversifier:
         """The method whose chosen setting is the most diverse on validation."""
         return max(stages, key=lambda method: stages[method].summary["validation"][self.diversity])
 
-    def tuned(self, methods: Iterable[str]) -> tuple[str, RerankConfig]:
-        stages = {method: self.judged(method) for method in methods}
+    def tuned(self) -> tuple[str, RerankConfig]:
+        stages = {method: self.judged(method) for method in self.methods}
         method = self.best(stages)
         return method, RerankConfig(**stages[method].summary["settings"])
 

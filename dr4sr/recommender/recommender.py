@@ -93,12 +93,12 @@ class Recommender:
         dial = {"strength": strength, "window": window, "max_accuracy_loss": max_accuracy_loss}
         config = diverse_config(stored, variant, {"diversify": diversify, **dial})
         recommender = cls(loaders[blend](variant, seed), stored.dataset, config, variant)
-        if config.diversify.reranked:
+        if config.diversify.reranked():
             own = tuner = run_diversifier(recommender, stored, seed, blend == "rules")
             if refitted and config.diversify.budget is not None:  # It has no validation of its own.
                 before = cls(validated.scorer(variant, seed), validated.dataset, config, variant)
                 tuner = run_diversifier(before, validated, seed, False)
-            method, settings = chosen_settings(config, strength, tuner)
+            method, settings = chosen_settings(tuner, strength)
             recommender.method, recommender.reranker = method, own.reranker(method, settings)
         return recommender
 

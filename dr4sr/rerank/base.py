@@ -66,10 +66,12 @@ class Reranker(ABC):
             positions = self.order(candidates, standardise(scores).to(self.features.dtype), length)
         positions = pad(positions, (0, k - length), value=-1)
         found, safe = positions >= 0, positions.clamp(min=0)
-        return Ranked(
-            candidates.gather(1, safe).where(found, -1),
-            scores.gather(1, safe).where(found, -math.inf),
-        )
+        items = candidates.gather(1, safe).where(found, -1)
+        scores = scores.gather(1, safe).where(found, -math.inf)
+        if self.config.sort and self.config.window is None:
+            scores, places = scores.sort(dim=1, descending=True, stable=True)
+            items = items.gather(1, places)
+        return Ranked(items, scores)
 
     @abstractmethod
     def order(self, candidates: Tensor, relevance: Tensor, k: int) -> Tensor:

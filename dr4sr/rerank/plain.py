@@ -36,9 +36,9 @@ def diversify(
     Give -inf to an item that must not be listed. `settings` are those of the section `rerank`,
     such as `strength`. `dpp-deep` and `dppnet` need the `network` from `learn_reranker`.
     """
-    table = _tensor(scores)
-    config, features, candidates, best = _problem(table, embeddings, categories, k, settings)
-    ranked = build_reranker(method, features, config, network)(candidates, best, k)
+    table, labels = _tensor(scores), _numbered(categories)
+    config, features, candidates, best = _problem(table, embeddings, labels, k, settings)
+    ranked = build_reranker(method, features, config, network, labels)(candidates, best, k)
     return ranked if table.ndim == 2 else Ranked(ranked.items[0], ranked.scores[0])
 
 
@@ -52,7 +52,8 @@ def learn_reranker(
     **settings: Any,
 ) -> nn.Module:
     """Train a learned method's network. `engaged` has the items that each row's user then chose."""
-    _, features, candidates, best = _problem(_tensor(scores), embeddings, categories, 1, settings)
+    labels = _numbered(categories)
+    _, features, candidates, best = _problem(_tensor(scores), embeddings, labels, 1, settings)
     chosen = None if engaged is None else Sequences.from_lists(engaged)
     network = learn(method, features.cpu(), candidates.cpu(), best.cpu(), chosen, seed=seed)
     return network.to(features.device)
@@ -61,16 +62,13 @@ def learn_reranker(
 def _problem(
     scores: Tensor,
     embeddings: Table | None,
-    categories: Labels | None,
+    categories: Sequences | None,
     k: int,
     settings: Mapping[str, Any],
 ) -> tuple[RerankConfig, Tensor, Tensor, Tensor]:
     config: RerankConfig = convert(settings, RerankConfig, "")
-    features = item_features(
-        None if embeddings is None else _tensor(embeddings),
-        None if categories is None else _numbered(categories),
-        config.features,
-    )
+    vectors = None if embeddings is None else _tensor(embeddings)
+    features = item_features(vectors, categories, config.features)
     count = len(features)
     if scores.ndim not in (1, 2) or scores.shape[-1] != count:
         raise UserError(
@@ -81,7 +79,9 @@ def _problem(
     return config, features, candidates, best
 
 
-def _numbered(categories: Labels) -> Sequences:
+def _numbered(categories: Labels | None) -> Sequences | None:
+    if categories is None:
+        return None
     numbers: dict[Hashable, int] = {}
     rows = [
         one if isinstance(one, Iterable) and not isinstance(one, str) else [one]

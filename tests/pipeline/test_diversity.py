@@ -192,6 +192,7 @@ def test_a_budget_is_read_as_people_type_it(text):
         ({"strength": 0.5}, "needs a method"),
         ({"diversify": "dpp", "strength": 2}, "from 0 to 1"),
         ({"strength": 0.5, "max_accuracy_loss": "2%"}, "not both"),
+        ({"diversify": "dpp-cover"}, "no categories"),
         ({"diversify": "dpp", "model": "popularity"}, "no embeddings"),
         ({"diversify": "dpp", "settings": {"rerank.features": "both"}}, "no categories"),
     ],

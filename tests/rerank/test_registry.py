@@ -9,6 +9,7 @@ from torch.nn.functional import normalize
 
 from dr4sr.config.diversity import DeepKernelConfig, DiversifyConfig, DppNetConfig, RerankConfig
 from dr4sr.config.schedule import Schedule
+from dr4sr.data.sequences import Sequences
 from dr4sr.errors import UserError
 from dr4sr.rerank.base import standardise
 from dr4sr.rerank.deep_kernel import DeepKernel
@@ -29,8 +30,9 @@ def build(request):
     method, alpha = request.param
     torch.manual_seed(0)
     networks = {"dpp-deep": DeepKernel(8, DeepKernelConfig()), "dppnet": DppNet(DppNetConfig())}
+    categories = Sequences.from_lists([[item % 5, 5 + item % 3][: item % 4] for item in range(60)])
     return lambda features, **settings: build_reranker(
-        method, features, RerankConfig(alpha=alpha, **settings), networks.get(method)
+        method, features, RerankConfig(alpha=alpha, **settings), networks.get(method), categories
     )
 
 
@@ -41,6 +43,18 @@ def test_no_strength_is_plain_sorting(build, problem, strength):
     ranked = build(features, strength=strength)(candidates, scores, 8)
     assert ranked.items.equal(candidates.gather(1, best.indices))
     assert ranked.scores.equal(best.values)
+
+
+def test_the_picks_are_sorted_by_score_unless_there_is_a_window(build, problem):
+    features, candidates, scores = problem
+    picked, ranked, windowed = (
+        build(features, strength=0.9, **settings)(candidates, scores, 8)
+        for settings in ({"sort": False}, {}, {"window": 9})
+    )
+    order = picked.scores.argsort(descending=True)
+    assert ranked.items.equal(picked.items.gather(1, order))
+    assert not ranked.items.equal(picked.items)
+    assert windowed.items.equal(picked.items)
 
 
 @pytest.mark.parametrize(("scale", "offset"), [(1e-30, 0), (1e200, 0), (0.01, 1e6), (7, -300)])
@@ -95,7 +109,7 @@ def test_diversify_takes_labels_as_categories(labels):
 
 
 def test_the_settings_name_every_method():
-    assert DiversifyConfig(("all",)).reranked == METHODS
+    assert DiversifyConfig(("all",)).reranked() == METHODS
 
 
 def test_a_learned_method_is_a_plain_function_too(monkeypatch):
@@ -114,7 +128,7 @@ def test_a_learned_method_is_a_plain_function_too(monkeypatch):
 @pytest.mark.parametrize(("method", "distance"), [("mmr", np.mean), ("mmr-max", np.min)])
 def test_mmr_equals_its_definition(problem, method, distance, window):
     features, candidates, scores = problem
-    reranker = build_reranker(method, features, RerankConfig(strength=0.8, window=window))
+    reranker = build_reranker(method, features, RerankConfig(0.8, window=window, sort=False))
     lists = reranker(candidates, scores, 7).items.tolist()
     distances = (1 - features @ features.T).numpy()
     for actual, items, values in zip(lists, candidates.tolist(), scores.numpy(), strict=True):
