@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 
 import dr4sr
+from dr4sr.artifacts.files import read_json, write_json
 from dr4sr.cli import main
 from dr4sr.errors import UserError
 from dr4sr.pipeline.export.command import FORMATS
@@ -23,12 +24,11 @@ def export(run, to, format="sequences", **options):
 @pytest.mark.parametrize("chosen", ["original", "dr4sr"])
 def test_the_default_is_the_chosen_variant(tiny_run, tmp_path, capsys, chosen):
     run = shutil.copytree(tiny_run, tmp_path / "run")
-    record = json.loads((run / "run.json").read_text())
-    (run / "run.json").write_text(json.dumps(record | {"chosen": chosen}))
+    write_json(run / "run.json", read_json(run / "run.json") | {"chosen": chosen})
     before = snapshot(run)
     for extra in ([], ["--overwrite", "--json"]):
         capsys.readouterr()
-        with pytest.raises(SystemExit, match="0"):
+        with pytest.raises(SystemExit, match=r"^0$"):
             main(["export", str(run), "--format", "CSV", "--to", str(tmp_path / "a/b"), *extra])
         printed = capsys.readouterr().out
         assert ("add --variant with one of: dr4sr, dr4sr+" in printed) == (chosen == "original")
