@@ -1,12 +1,8 @@
 """The speed of greedy MAP, and DPPNet beside exact and uniform sampling.
 
-    python benchmarks/diversity_map.py
-
-Each function takes a `Problem` and returns a dict. Run as a script, it uses a synthetic problem.
-Times are processor time on one thread.
+`diversity.py timing` runs these. Times are processor time on one thread.
 """
 
-import json
 import math
 import time
 from collections.abc import Callable, Iterator, Sequence
@@ -18,15 +14,13 @@ from typing import Any, TypeVar
 import numpy as np
 import torch
 from torch import Tensor
-from torch.nn.functional import normalize
 
-from dr4sr.config.diversity import DppNetConfig, RerankConfig
+from dr4sr.config.diversity import RerankConfig
 from dr4sr.dpp.kernels import JITTER, ShiftedCosine, similarity_matrix
 from dr4sr.dpp.likelihood import k_log_likelihood
 from dr4sr.dpp.sampling import members, sample_k_dpp
 from dr4sr.rerank.dpp import Dpp
-from dr4sr.rerank.dppnet import SCHEDULE, DppNetTask
-from dr4sr.training.loop import fit
+from dr4sr.rerank.dppnet import DppNet
 
 T = TypeVar("T")
 
@@ -44,22 +38,6 @@ class Problem:
         return Problem(
             self.features, self.candidates[part].contiguous(), self.scores[part].contiguous()
         )
-
-
-def synthetic(users: int = 10_000, candidates: int = 2000, items: int = 12_000) -> Problem:
-    """Items in 100 clusters, and users whose queries lie near one item each."""
-    generator = torch.Generator().manual_seed(0)
-    centres = torch.randn(100, 64, generator=generator)
-    features = centres[torch.arange(items) % 100] + 1.5 * torch.randn(
-        items, 64, generator=generator
-    )
-    features = normalize(features)
-    queries = features[torch.randint(items, (users,), generator=generator)]
-    queries = queries + normalize(torch.randn(users, 64, generator=generator))
-    best = [(part @ features.T).topk(candidates) for part in queries.split(500)]
-    return Problem(
-        features, torch.cat([top.indices for top in best]), torch.cat([top.values for top in best])
-    )
 
 
 @contextmanager
@@ -110,7 +88,7 @@ def map_speedup(
     users: int = 10_000,
     candidates: int = 500,
     k: int = 20,
-    strength: float = RerankConfig.strength,
+    strength: float = 0.3,
 ) -> dict[str, Any]:
     """`dpp` against the NumPy loop, each from scores and features to lists.
 
@@ -118,7 +96,7 @@ def map_speedup(
     Set OMP_NUM_THREADS=1, or NumPy's idle threads count against the baseline.
     """
     problem = problem.cut(users, candidates)
-    reranker = Dpp(problem.features, RerankConfig(strength=strength))
+    reranker = Dpp(problem.features, RerankConfig(strength=strength, sort=False))
     reranker(problem.candidates[:100], problem.scores[:100], k)
     seconds = baseline = building = 0.0
     identical = []
@@ -145,7 +123,7 @@ def map_speedup(
 
 def map_growth(
     problem: Problem,
-    users: int = 2000,
+    users: int = 1000,
     sizes: Sequence[int] = (250, 500, 1000, 2000),
     k: int = 20,
     strength: float = 1.0,
@@ -165,21 +143,23 @@ def map_growth(
 
 
 def dppnet_sampling(
-    problem: Problem, users: int = 1000, candidates: int = 100, k: int = 10, seed: int = 0
+    problem: Problem,
+    network: DppNet,
+    users: int = 500,
+    candidates: int = 100,
+    k: int = 10,
+    seed: int = 0,
 ) -> dict[str, Any]:
-    """Each sampler's mean log probability under the k-DPP, on users that DPPNet did not see."""
+    """Each sampler's mean log probability under the k-DPP, on lists that DPPNet did not see."""
     torch.manual_seed(seed)
-    lists = problem.candidates[:, :candidates]
-    task = DppNetTask(problem.features, lists[users:], DppNetConfig())
-    fit(task, SCHEDULE, seed=seed)
-    vectors = problem.features[lists[:users]]
+    vectors = problem.features[problem.candidates[:users, :candidates]]
 
     def ensemble(part: Tensor) -> Tensor:
         return similarity_matrix(part.double(), ShiftedCosine())
 
     samplers: dict[str, Callable[[Tensor], Tensor]] = {
         "exact": lambda part: sample_k_dpp(ensemble(part), k),
-        "dppnet": lambda part: task.network.sample(part, k),
+        "dppnet": lambda part: network.sample(part, k),
         "uniform": lambda part: torch.rand(part.shape[:2]).topk(k).indices,
     }
     results: dict[str, Any] = {"users": len(vectors), "candidates": candidates, "k": k}
@@ -196,18 +176,3 @@ def dppnet_sampling(
             "milliseconds_per_set": 1000 * seconds / len(likelihoods),
         }
     return results
-
-
-def measure(problem: Problem) -> dict[str, Any]:
-    return {
-        "speed": map_speedup(problem),
-        "speed_by_strength": [
-            map_speedup(problem, users=2000, strength=strength) for strength in (0.1, 0.5, 1.0)
-        ],
-        "growth": map_growth(problem),
-        "sampling": dppnet_sampling(problem),
-    }
-
-
-if __name__ == "__main__":
-    print(json.dumps(measure(synthetic()), indent=2))

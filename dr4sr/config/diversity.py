@@ -17,8 +17,8 @@ PLAIN = "plain"
 
 @dataclass(frozen=True)
 class RerankConfig:
-    # 0 is plain sorting, and 1 is diversity alone.
-    strength: Share = 0.3
+    # 0 is plain sorting, and 1 is diversity alone. Unset, it is the method's usual one.
+    strength: Share | None = None
     # How many of the best-scored items a list is chosen from.
     candidates: Count = 100
     # What makes two items alike. `auto` is `both` where there are categories.

@@ -73,19 +73,19 @@ class Diversifier:
 
     def judged(self, method: str) -> Artifact:
         """A method's `curve` on validation, its `settings`, and their metrics on both splits."""
-        budget, configs = self.config.budget, [replace(self.rerank, strength=0.0)]
-        if method != PLAIN:
-            configs = grid(method, self.rerank, tuning=budget is not None)
+        budget, given = self.config.budget, self.reranker(method, self.rerank)
+        settings = replace(given.config, strength=given.strength)
+        configs = grid(method, settings, tuning=budget is not None)
 
         def build(folder: Path) -> dict[str, Any]:
-            reranker = self.reranker(method, self.rerank)
+            reranker = replace(given, config=settings)
             trials = [] if method == PLAIN else self._sweep(method, reranker, configs)
             if trials and budget is not None:
                 best = most_diverse(trials, budget, self.accuracy, self.diversity)
                 reranker = replace(reranker, config=best.config)
             shape = replace(reranker.config, strength=0.0)
             curve = {
-                one.config.strength: one.metrics
+                one.config.strength or 0.0: one.metrics
                 for one in trials
                 if not one.config.strength or replace(one.config, strength=0.0) == shape
             }
@@ -97,7 +97,7 @@ class Diversifier:
 
         depends = self._inputs | {"method": method, "k": self.config.k, "users": self.config.users}
         if method != PLAIN:
-            depends |= {"grid": configs, "goal": [budget, budget is None and self.rerank.strength]}
+            depends |= {"grid": configs, "goal": [budget, budget is None and given.strength]}
         if method in SCHEDULES:
             depends["network"] = self._learned(method).key
         return self.store.get(Stage("diversify", 1, depends), build)
@@ -179,7 +179,9 @@ class Diversifier:
                     self.diversity: sample[self.diversity],
                 }
 
-            return search(configs, measure, self.accuracy, self.diversity, self.config.budget)
+            budget = self.config.budget
+            reach = reranker.strength if budget is None else 0
+            return search(configs, measure, self.accuracy, self.diversity, budget, reach)
 
 
 def _sample(rows: Ints, most: int) -> Ints:

@@ -107,7 +107,7 @@ class Recommender:
         """For a JSON answer: the method and the strength, if lists are diversified."""
         if self.reranker is None:
             return {}
-        return {"diversify": self.method, "strength": self.reranker.config.strength}
+        return {"diversify": self.method, "strength": self.reranker.strength}
 
     def recommend(
         self,

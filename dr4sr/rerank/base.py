@@ -3,7 +3,7 @@
 import math
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from typing import ClassVar, NamedTuple
 
 import torch
 from torch import Tensor
@@ -27,10 +27,16 @@ class Reranker(ABC):
 
     features: Tensor
     config: RerankConfig = field(default_factory=RerankConfig)
+    # About what costs 2% of NDCG@10 on the validation users of Beauty and Toys.
+    usual_strength: ClassVar[float] = 0.4
+
+    @property
+    def strength(self) -> float:
+        return self.usual_strength if self.config.strength is None else self.config.strength
 
     def __post_init__(self) -> None:
-        if not 0 <= self.config.strength <= 1:
-            raise UserError(f"The strength must be from 0 to 1, not {self.config.strength}.")
+        if not 0 <= self.strength <= 1:
+            raise UserError(f"The strength must be from 0 to 1, not {self.strength}.")
         if self.config.window is not None and self.config.window < 1:
             raise UserError(f"The window must be at least 1, not {self.config.window}.")
 
@@ -60,7 +66,7 @@ class Reranker(ABC):
         if candidates.min() < 0 or candidates.max() >= len(self.features):
             raise UserError(f"A candidate is not one of the {len(self.features):,} known items.")
         length = min(k, scores.shape[1])
-        if self.config.strength == 0:
+        if self.strength == 0:
             positions = by_relevance(scores, length)
         else:
             positions = self.order(candidates, standardise(scores).to(self.features.dtype), length)

@@ -24,6 +24,7 @@ SCALE = (1 + RIDGE) ** 2
 @dataclass(frozen=True, eq=False)
 class CoverDpp(Reranker):
     categories: Sequences = field(kw_only=True)
+    usual_strength = 0.25
 
     @cached_property
     def _label_count(self) -> int:
@@ -32,7 +33,7 @@ class CoverDpp(Reranker):
     def order(self, candidates: Tensor, relevance: Tensor, k: int) -> Tensor:
         typical = max(len(self.categories.items) / len(self.categories), 1)
         size = self._label_count + int(candidates.shape[1] * (k + 4 * typical))
-        theta, window, lists = 1 - self.config.strength, self.config.window, []
+        theta, window, lists = 1 - self.strength, self.config.window, []
         for users in user_groups(torch.arange(len(candidates)), size):
             items, own = candidates[users].cpu().numpy(), relevance[users].cpu() / SCALE
             diagonal = torch.from_numpy(self.categories.lengths[items] + RIDGE * typical).float()

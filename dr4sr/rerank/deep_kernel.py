@@ -120,7 +120,7 @@ class DeepDpp(Reranker):
 
     def order(self, candidates: Tensor, relevance: Tensor, k: int) -> Tensor:
         log_diagonal = 2 * self.network.log_quality(relevance)
-        theta, window = 1 - self.config.strength, self.config.window
+        theta, window = 1 - self.strength, self.config.window
         return greedy_map_features(
             log_diagonal, candidates, self.vectors, Linear(), k, theta, window
         )

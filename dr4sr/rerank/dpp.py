@@ -23,7 +23,7 @@ class Dpp(Reranker):
         return ShiftedCosine()
 
     def order(self, candidates: Tensor, relevance: Tensor, k: int) -> Tensor:
-        theta, window = 1 - self.config.strength, self.config.window
+        theta, window = 1 - self.strength, self.config.window
         return greedy_map_features(
             relevance, candidates, self.features, self.kernel, k, theta, window
         )
@@ -39,7 +39,7 @@ class RbfDpp(Dpp):
     def order(self, candidates: Tensor, relevance: Tensor, k: int) -> Tensor:
         if self.config.alpha <= 1:
             return super().order(candidates, relevance, k)
-        theta, window = 1 - self.config.strength, self.config.window
+        theta, window = 1 - self.strength, self.config.window
         lists = []
         everyone = torch.arange(len(candidates), device=candidates.device)
         for users in user_groups(everyone, candidates.shape[1] ** 2):

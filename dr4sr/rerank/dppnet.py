@@ -155,6 +155,7 @@ class DppNetReranker(Reranker):
     """Pick by (1 − strength)·relevance + strength·log(predicted marginal). Nothing is drawn."""
 
     network: DppNet = field(kw_only=True)
+    usual_strength = 0.45
 
     def order(self, candidates: Tensor, relevance: Tensor, k: int) -> Tensor:
         everyone = torch.arange(len(candidates), device=candidates.device)
@@ -162,7 +163,7 @@ class DppNetReranker(Reranker):
         return torch.cat([self._order(candidates[users], relevance[users], k) for users in groups])
 
     def _order(self, candidates: Tensor, relevance: Tensor, k: int) -> Tensor:
-        strength = self.config.strength
+        strength = self.strength
 
         def gains(log_marginals: Tensor, step: int) -> Tensor:
             # As with every other method, a list opens with the best-scored item.

@@ -13,12 +13,14 @@ from dr4sr.rerank.base import Reranker, best_available
 class Mmr(Reranker):
     """Pick by (1 − strength)·relevance + strength·(mean distance to the items picked)."""
 
+    usual_strength = 0.75
+
     def likeness(self, cosines: Tensor) -> Tensor:
         """One figure per candidate from its cosines [users, picks, n] with the picks."""
         return cosines.mean(1)
 
     def order(self, candidates: Tensor, relevance: Tensor, k: int) -> Tensor:
-        strength, memory = self.config.strength, (self.config.window or k) - 1
+        strength, memory = self.strength, (self.config.window or k) - 1
         lists = candidates.new_empty(len(candidates), k)
         everyone = torch.arange(len(candidates), device=candidates.device)
         for users in user_groups(everyone, candidates.shape[1] * self.features.shape[1]):
@@ -40,6 +42,8 @@ class Mmr(Reranker):
 
 class MaxMmr(Mmr):
     """The classic form, which subtracts the largest similarity to an item picked."""
+
+    usual_strength = 0.65
 
     def likeness(self, cosines: Tensor) -> Tensor:
         return cosines.amax(1)

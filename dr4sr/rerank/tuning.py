@@ -26,7 +26,7 @@ def grid(method: str, config: RerankConfig, tuning: bool = True) -> list[RerankC
 
     When not `tuning`, the strength of `config` is among them.
     """
-    strengths = STRENGTHS if tuning else sorted({*STRENGTHS, config.strength} - {0})
+    strengths = STRENGTHS if tuning else sorted({*STRENGTHS, config.strength or 0} - {0})
     searched = tuning and method == "dpp-rbf"
     pairs = product(ALPHAS, SIGMAS) if searched else [(config.alpha, config.sigma)]
     return [replace(config, strength=0.0)] + [
@@ -41,22 +41,28 @@ def search(
     accuracy: str,
     diversity: str,
     max_loss: float | None = None,
+    reach: float = 0,
 ) -> list[Trial]:
-    """`measure` a `grid`. With `max_loss`, also close in on the strength that just spends it."""
+    """`measure` a `grid`, at least up to the strength `reach`.
+
+    With `max_loss`, also close in on the strength that just spends it.
+    """
     trials = [Trial(configs[0], measure(configs[0]))]
     plain, ended = trials[0].metrics[accuracy], set()
     for config in configs[1:]:
-        if (config.alpha, config.sigma) not in ended:
+        if (config.alpha, config.sigma) not in ended or (config.strength or 0) <= reach:
             trials.append(Trial(config, measure(config)))
             if trials[-1].metrics[accuracy] < (1 - max(_HOPELESS, max_loss or 0)) * plain:
                 ended.add((config.alpha, config.sigma))
     if max_loss is not None:
         best = most_diverse(trials, max_loss, accuracy, diversity).config
-        for halving in range(1, _HALVINGS + 1) if best.strength < 1 else ():
-            config = replace(best, strength=round(best.strength + STRENGTHS[0] / 2**halving, 4))
+        low = best.strength or 0
+        for halving in range(1, _HALVINGS + 1) if low < 1 else ():
+            middle = round(low + STRENGTHS[0] / 2**halving, 4)
+            config = replace(best, strength=middle)
             trials.append(Trial(config, measure(config)))
             if trials[-1].metrics[accuracy] >= (1 - max_loss) * plain:
-                best = config
+                low = middle
     return trials
 
 

@@ -3,6 +3,7 @@
 import json
 import shutil
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -148,6 +149,15 @@ def test_recommend_and_the_server_diversify_alike(run, capsys, method):
     assert served["items"] == answer["items"]
     few = recommender.recommend([], allow=HISTORY)
     assert sorted(few["item"]) == sorted(HISTORY)
+
+
+def test_each_method_has_a_default_strength_that_changes_lists(options, run):
+    rows = dr4sr.train(**options, out=run, diversify="mmr,dpp-cover")["diversity"]["original"]
+    plain, *others = rows["methods"].values()
+    assert [one["strength"] for one in others] == [0.75, 0.25]
+    for one in others:
+        assert one["test"]["category_coverage@10"] > plain["test"]["category_coverage@10"]
+    assert "Accuracy against" in Path(dr4sr.report(run)["report"]).read_text(encoding="utf-8")
 
 
 def test_without_a_budget_a_run_is_only_measured(options, run):

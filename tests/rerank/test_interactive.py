@@ -86,5 +86,5 @@ def test_ddpg_finds_the_rewarded_action(simulator):
 
 
 def test_too_small_a_catalogue_is_refused(log):
-    with pytest.raises(UserError, match="Lower simulate.rounds"):
+    with pytest.raises(UserError, match="need a catalogue of 153"):
         simulate(*log, replace(CONFIG, rounds=50), [0])

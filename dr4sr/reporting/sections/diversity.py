@@ -7,6 +7,8 @@ from dr4sr.config.typed import convert
 from dr4sr.reporting.axis import Axis
 from dr4sr.reporting.study import Study
 
+# A plot ends at this change in accuracy, in percent, unless a setting in use is below it.
+_LOWEST = -10
 _NAMES = {
     "recall": "Recall",
     "ndcg": "NDCG",
@@ -23,6 +25,15 @@ def trade_offs(study: Study) -> dict[str, Any]:
     return {name: _facts(study, row) for name, row in rows.items() if name in study.variants}
 
 
+def _down_to(curve: list[tuple[float, ...]], lowest: float) -> list[tuple[float, ...]]:
+    """The curve until it leaves the plot for good."""
+    last = max(number for number, (_, y) in enumerate(curve) if y >= lowest)
+    if last == len(curve) - 1:
+        return curve
+    (x, y), (next_x, next_y) = curve[last : last + 2]
+    return [*curve[: last + 1], (x + (next_x - x) * (y - lowest) / (y - next_y), lowest)]
+
+
 def _facts(study: Study, row: dict[str, Any]) -> dict[str, Any]:
     accuracy, diversity = row["judged_by"]
     curves, used = {}, {}
@@ -37,6 +48,8 @@ def _facts(study: Study, row: dict[str, Any]) -> dict[str, Any]:
             used[method] = curves[method][strengths.index(row["methods"][method]["strength"])]
     budget = convert(row["settings"]["diversify"], DiversifyConfig, "diversify").budget
     floor = None if budget is None else -100 * budget
+    lowest = min(_LOWEST, floor or 0, *(y for _, y in used.values()))
+    curves = {method: _down_to(curve, lowest) for method, curve in curves.items()}
     everything = [point for curve in curves.values() for point in curve]
     metrics = row["methods"][PLAIN]["test"]
     return row | {

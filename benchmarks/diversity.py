@@ -1,0 +1,150 @@
+"""What diversity costs on Beauty and Toys, into results/diversity.json.
+
+    OMP_NUM_THREADS=1 python benchmarks/diversity.py [PART ...] [--runs FOLDER]
+
+The parts are `lists`, `losses`, `simulation` and `timing`, and by default all run. Each replaces
+its own entry. Models and sweeps are stages in FOLDER, so only `timing` ever works twice.
+"""
+
+import argparse
+import json
+from collections.abc import Callable
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import torch
+from diversity_map import Problem, dppnet_sampling, map_growth, map_speedup
+from diversity_models import DATASETS, SETTINGS, SOFTMAX, context_of
+
+from dr4sr.config.diversity import PLAIN
+from dr4sr.config.load import changed
+from dr4sr.pipeline.context import Context
+from dr4sr.pipeline.diversity import diversifier
+from dr4sr.pipeline.simulation import simulated
+from dr4sr.pipeline.variants import train_variant
+from dr4sr.recommender.diversifier import Diversifier
+from dr4sr.rerank.dppnet import DppNetReranker
+
+RESULTS = Path(__file__).parent / "results" / "diversity.json"
+BUDGET = "2%"
+# The methods that are tried with each source of item features.
+METHODS = {
+    "both": ("mmr", "mmr-max", "dpp", "dpp-cover", "dpp-rbf", "dpp-deep", "dppnet"),
+    "embeddings": ("mmr", "mmr-max", "dpp"),
+}
+LOSSES = ("binary", "dsl", "cdsl", SOFTMAX)
+SIMULATED_SEEDS = 3
+SPLITS = ("validation", "test")
+Facts = dict[str, Any]
+
+
+def judge_of(context: Context, features: str = "both") -> Diversifier:
+    settings = {"diversify.max_accuracy_loss": BUDGET, "rerank.features": features}
+    context = context.using(changed(context.config, settings))
+    return diversifier(context, "original", train_variant(context, "original"))
+
+
+def lists(context: Context) -> Facts:
+    """Each method at the strength that the budget chose on validation."""
+    facts: Facts = {}
+    for features, methods in METHODS.items():
+        judge = judge_of(context, features)
+        plain = facts[PLAIN] = judge.judged(PLAIN).summary
+        facts[features] = {}
+        for method in methods:
+            row = facts[features][method] = judge.judged(method).summary
+            for split in SPLITS:
+                ours, before = row[split], plain[split]
+                ours["coverage_gain"] = ours[judge.diversity] / before[judge.diversity] - 1
+                ours["ndcg_loss"] = 1 - ours[judge.accuracy] / before[judge.accuracy]
+    return facts
+
+
+def losses(context: Context) -> Facts:
+    facts = {}
+    for loss in LOSSES:
+        judge = judge_of(context.using(changed(context.config, {"loss.name": loss})))
+        metrics, trained = judge.judged(PLAIN).summary, judge.trained.summary
+        facts[loss] = {split: metrics[split] for split in SPLITS} | {
+            "best_step": trained["rounds"][trained["best_round"]]["step"],
+            "last_step": trained["rounds"][-1]["step"],
+        }
+    return facts
+
+
+def simulation(context: Context) -> Facts:
+    return simulated(context.using(replace(context.config, seeds=SIMULATED_SEEDS)))
+
+
+def timing(context: Context) -> Facts:
+    """With the model's 64-wide embeddings, and the first test users' best candidates."""
+    judge, test = judge_of(context, "embeddings"), context.dataset.test
+
+    def problem(users: int, candidates: int) -> Problem:
+        best = judge.plain.lists(test.histories.take(slice(users)), test.users[:users], candidates)
+        return Problem(judge.features, torch.from_numpy(best.items), torch.from_numpy(best.scores))
+
+    usual, learned = problem(10_000, 500), judge.reranker("dppnet", judge.rerank)
+    assert isinstance(learned, DppNetReranker)
+    return {
+        "speed": map_speedup(usual, strength=0.3),
+        "speed_by_strength": [map_speedup(usual, 1000, strength=s) for s in (0.1, 0.5, 1.0)],
+        "growth": map_growth(problem(1000, 2000)),
+        "sampling": dppnet_sampling(usual, learned.network),
+    }
+
+
+def _chosen(rows: Facts, family: str, metric: str) -> Facts:
+    """The test figures of the family's member that is best on validation."""
+    members = [row for name, row in rows.items() if family in name]
+    return max(members, key=lambda row: row["validation"][metric])["test"]
+
+
+def _coverage_gain(features: str, family: str) -> Callable[[Facts], float]:
+    return lambda facts: _chosen(facts[features], family, "coverage_gain")["coverage_gain"]
+
+
+def _f_gain(family: str) -> Callable[[Facts], float]:
+    return lambda facts: (
+        _chosen(facts, family, "f@10")["f@10"] / facts["binary"]["test"]["f@10"] - 1
+    )
+
+
+PARTS = {part.__name__: part for part in (lists, losses, simulation, timing)}
+# Each is the lower of the two datasets' figures, from one part.
+HEADLINES: dict[str, tuple[str, Callable[[Facts], float]]] = {
+    "map_speedup": ("timing", lambda facts: facts["speed"]["map_speedup"]),
+    "dpp_coverage_gain": ("lists", _coverage_gain("both", "dpp")),
+    "mmr_coverage_gain": ("lists", _coverage_gain("both", "mmr")),
+    "dpp_coverage_gain_by_embeddings": ("lists", _coverage_gain("embeddings", "dpp")),
+    "mmr_coverage_gain_by_embeddings": ("lists", _coverage_gain("embeddings", "mmr")),
+    "dsl_f_gain": ("losses", _f_gain("dsl")),
+    "softmax_f_gain": ("losses", _f_gain(SOFTMAX)),
+}
+
+
+def record(part: str, facts: Facts) -> None:
+    stored = json.loads(RESULTS.read_text()) if RESULTS.exists() else {}
+    parts = {name: stored[name] for name in PARTS if name in stored} | {part: facts}
+    headlines = {
+        key: min(map(figure, parts[source].values()))
+        for key, (source, figure) in HEADLINES.items()
+        if source in parts
+    }
+    RESULTS.parent.mkdir(exist_ok=True)
+    text = json.dumps(headlines | {"settings": SETTINGS} | parts)
+    rounded = json.loads(text, parse_float=lambda number: float(f"{float(number):.5g}"))
+    RESULTS.write_text(json.dumps(rounded, indent=1) + "\n")
+    print(json.dumps(headlines, indent=1))
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("parts", nargs="*", metavar="PART", default=list(PARTS))
+    parser.add_argument("--runs", type=Path, default=Path("runs/diversity"))
+    arguments = parser.parse_args()
+    if unknown := set(arguments.parts) - set(PARTS):
+        parser.error(f"Unknown part {min(unknown)}. Choose from: {', '.join(PARTS)}.")
+    for part in arguments.parts:
+        record(part, {name: PARTS[part](context_of(arguments.runs, name)) for name in DATASETS})
