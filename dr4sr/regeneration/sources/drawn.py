@@ -1,75 +1,88 @@
-"""Extra targets for real prefixes, drawn afresh at each step from counts of nearby pairs."""
+"""Extra targets for every prefix, drawn afresh at each step from counts of nearby pairs."""
+
+from typing import Annotated
 
 import numpy as np
+from scipy.sparse import csr_array, eye_array, vstack
 
-from dr4sr.config.bounds import Count, NonNegative, Share
+from dr4sr.config.bounds import Bounds, Count, NonNegative
 from dr4sr.data.examples import Examples
 from dr4sr.data.pair_counts import pair_counts
-from dr4sr.data.sequences import Ints
+from dr4sr.data.sequences import Sequences, offsets_of, spans
 from dr4sr.data.traced import Traced
 from dr4sr.regeneration.source import Material, TargetSource
 
-_RECENT = 10
+Few = Annotated[int, Bounds(1, 100)]
+_VETO = -1e30
 
 
 class DrawnTargets(TargetSource):
+    """The `recent` items of a prefix vote for the items that were seen near them.
+
+    An item's votes are its `followers` largest pair counts, over `age ** recency`. A pair in the
+    reverse order counts `backward` times as much. Targets are drawn in proportion to their summed
+    votes to the power `sharpness`, which favours those that several of the items agree on.
+    """
+
     def __init__(
         self,
         material: Material,
-        draws: Count = 1,
-        window: Count = 10,
-        decay: NonNegative = 1.0,
-        backward: NonNegative = 0.0,
-        power: NonNegative = 1.0,
-        recency: NonNegative = 0.0,
-        trust: NonNegative = 0.0,
-        second_hop: Share = 0.0,
-        last: bool = False,
-        unseen: bool = False,
-        loo: bool = False,
+        draws: Few = 3,
+        window: Few = 10,
+        decay: NonNegative = 0.5,
+        backward: NonNegative = 0.3,
+        followers: Count = 32,
+        recent: Few = 10,
+        recency: NonNegative = 1.0,
+        sharpness: Annotated[float, Bounds(0.1, 8)] = 3.0,
     ) -> None:
         counts = pair_counts(material.histories(), material.item_count, window, decay)
-        counts = (counts + backward * counts.T).tocsr() if backward else counts
-        self._followers = counts.indices.astype(np.int64)
-        self._cumulative = np.append(0, np.cumsum(counts.data.astype(float) ** power))
-        self._starts = self._cumulative[counts.indptr]
-        self._mass = np.diff(self._starts)
-        self._trust = np.where(self._mass > 0, self._mass**trust, 0)
-        ages = np.arange(_RECENT)
-        self._recency = (1.0 + ages) ** -recency if recency else 0.4**ages
-        self.draws, self.second_hop, self.last, self.unseen = draws, second_hop, last, unseen
+        rng = np.random.default_rng(material.seed)
+        votes = _largest(csr_array(counts + backward * counts.T), followers, rng)
+        # Below the votes, each item's veto of itself.
+        vetoes = _VETO * eye_array(material.item_count, dtype=np.float32)
+        self._table = csr_array(vstack([votes, vetoes]))
+        self._mask_history = material.mask_history
+        self.draws, self.recent, self.recency, self.sharpness = draws, recent, recency, sharpness
 
-    def _follow(self, items: Ints, rng: np.random.Generator) -> Ints:
-        points = self._starts[items] + rng.random(len(items)) * self._mass[items]
-        order = np.argsort(points)
-        places = np.empty_like(items)
-        places[order] = np.searchsorted(self._cumulative, points[order], "right") - 1
-        return np.where(
-            self._mass[items] > 0,
-            self._followers[np.minimum(places, len(self._followers) - 1)],
-            items,
-        )
+    def votes(self, sequences: Sequences) -> csr_array:
+        """[rows, items], negative for an item that the prefix holds and that cannot come again."""
+        item_count, index = self._table.shape[1], self._table.indices.dtype
+        voters = np.minimum(sequences.positions + 1, self.recent)
+        counts = voters + (sequences.positions + 1) * self._mask_history
+        rows = np.repeat(np.arange(len(counts)), counts)
+        ages = spans(np.zeros_like(counts), counts)
+        vetoing = ages >= voters[rows]
+        ages -= vetoing * voters[rows]
+        weights = ((1.0 + ages) ** -self.recency).astype(np.float32)
+        weights[vetoing] = 1
+        # With wider indices than the table's, SciPy would copy the table at each call.
+        columns = (sequences.items[rows - ages] + vetoing * item_count).astype(index)
+        parts = weights, columns, offsets_of(counts).astype(index)
+        return csr_array(parts, (len(counts), 2 * item_count)) @ self._table
 
     def targets(self, batch: Traced, rng: np.random.Generator) -> Examples:
-        sequences, ages = batch.sequences, np.arange(_RECENT)
-        rows = np.flatnonzero(sequences.remaining >= (0 if self.last else 1))
-        recent = sequences.items[np.maximum(rows[:, None] - ages, 0)]
-        real = ages <= sequences.positions[rows, None]
-        chances = np.cumsum(self._trust[recent] * self._recency * real, axis=1)
-        points = rng.random((len(rows), self.draws)) * chances[:, -1:]
-        picked = np.minimum((points[:, :, None] >= chances[:, None]).sum(2), _RECENT - 1)
-        targets = self._follow(np.take_along_axis(recent, picked, 1).ravel(), rng)
-        again = np.flatnonzero(rng.random(len(targets)) < self.second_hop)
-        targets[again] = self._follow(targets[again], rng)
-        keep = np.repeat(chances[:, -1] > 0, self.draws)
+        votes = self.votes(batch.sequences)
+        chances = np.maximum(votes.data, 0) ** np.float32(self.sharpness)
+        rows = np.flatnonzero(np.diff(votes.indptr))
+        totals = np.add.reduceat(chances, votes.indptr[rows])
+        chances /= np.repeat(np.where(totals > 0, totals, 1), np.diff(votes.indptr)[rows])
+        rows, running = rows[totals > 0], np.append(0, np.cumsum(chances, dtype=float))
+        low, high = running[votes.indptr[rows], None], running[votes.indptr[rows + 1], None]
+        # Evenly spaced draws cover a row's distribution with the least noise.
+        spaced = (np.arange(self.draws) + rng.uniform(1e-6, 1 - 1e-6, low.shape)) / self.draws
+        cells = np.searchsorted(running, (low + spaced * (high - low)).ravel(), "right") - 1
         rows = np.repeat(rows, self.draws)
-        if self.unseen:
-            keep &= (
-                ~((targets.reshape(-1, self.draws, 1) == recent[:, None]) & real[:, None])
-                .any(2)
-                .ravel()
-            )
-        rows, targets = rows[keep], targets[keep]
-        return Examples(
-            rows, targets, np.full(len(rows), 1 / self.draws, np.float32), np.zeros_like(rows)
-        )
+        weights = np.full(len(rows), 1 / self.draws, np.float32)
+        return Examples(rows, votes.indices[cells].astype(np.int64), weights, np.zeros_like(rows))
+
+
+def _largest(table: csr_array, count: int, rng: np.random.Generator) -> csr_array:
+    """Each row's largest entries. Ties are broken at random, never by the order of ids."""
+    table.eliminate_zeros()
+    sizes = np.diff(table.indptr)
+    rank_in_row = 1 / (1.0 + table.data * rng.uniform(1, 1.001, table.nnz))
+    order = np.argsort(np.repeat(np.arange(len(sizes)), sizes) + rank_in_row)
+    table.data[order[spans(np.zeros_like(sizes), sizes) >= count]] = 0
+    table.eliminate_zeros()
+    return table
