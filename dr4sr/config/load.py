@@ -129,6 +129,7 @@ def _check_known(spelling: str, path: str, known: list[str]) -> None:
     dotted = f"{spelling}."
     if not any(dotted.startswith(f"{one}.") or one.startswith(dotted) for one in known):
         namesakes = [one for one in known if one.split(".")[-1] == spelling.split(".")[-1]]
+        namesakes = [SHORTHANDS[spelling]] if spelling in SHORTHANDS else namesakes
         section = [one for one in known if one.split(".")[0] == spelling.split(".")[0]]
         raise unknown("setting", path, namesakes or section or known)
 
