@@ -5,7 +5,7 @@ from typing import Annotated
 import numpy as np
 from scipy.sparse import csr_array, eye_array, vstack
 
-from dr4sr.config.bounds import Bounds, Count, NonNegative
+from dr4sr.config.bounds import Bounds, Count, NonNegative, Share
 from dr4sr.data.examples import Examples
 from dr4sr.data.pair_counts import pair_counts
 from dr4sr.data.sequences import Sequences, offsets_of, spans
@@ -20,7 +20,8 @@ class DrawnTargets(TargetSource):
     """The `recent` items of a prefix vote for the items that were seen near them.
 
     An item's votes are its `followers` largest pair counts, over `age ** recency`. A pair in the
-    reverse order counts `backward` times as much. Targets are drawn in proportion to their summed
+    reverse order counts `backward` times as much, and `levelling` of 1 gives rare and popular
+    items the same say. Targets are drawn in proportion to their summed
     votes to the power `sharpness`, which favours those that several of the items agree on.
     """
 
@@ -32,6 +33,7 @@ class DrawnTargets(TargetSource):
         decay: NonNegative = 0.5,
         backward: NonNegative = 0.3,
         followers: Count = 32,
+        levelling: Share = 0.0,
         recent: Few = 10,
         recency: NonNegative = 1.0,
         sharpness: Annotated[float, Bounds(0.1, 8)] = 3.0,
@@ -39,6 +41,8 @@ class DrawnTargets(TargetSource):
         counts = pair_counts(material.histories(), material.item_count, window, decay)
         rng = np.random.default_rng(material.seed)
         votes = _largest(csr_array(counts + backward * counts.T), followers, rng)
+        totals = np.repeat(votes.sum(1), np.diff(votes.indptr))
+        votes.data /= totals**levelling
         # Below the votes, each item's veto of itself.
         vetoes = _VETO * eye_array(material.item_count, dtype=np.float32)
         self._table = csr_array(vstack([votes, vetoes]))
