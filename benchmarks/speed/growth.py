@@ -19,7 +19,6 @@ from harness import Facts, machine, measure, peak_megabytes, save, serve, timed
 from dr4sr.artifacts.store import Store
 from dr4sr.config.load import load_config
 from dr4sr.config.schedule import Schedule
-from dr4sr.data.dataset import HeldOut
 from dr4sr.data.load import load_dataset
 from dr4sr.data.sequences import Sequences
 
@@ -99,8 +98,7 @@ def stages(path: str) -> Facts:
         seconds, task = timed(lambda v=variant: build_task(material, v, material.mixture(v.shares)))
         epoch = _epoch(task, config.training)
         note(f"sasrec_epoch_{name}", epoch | {"seconds": epoch["seconds"] + seconds})
-    whole, last = dataset.validation, slice(-USERS, None)
-    held_out = HeldOut(whole.users[last], whole.histories.take(last), whole.targets[last])
+    held_out = dataset.validation.take(slice(-USERS, None))
     step("rank_per_user", lambda: rank_targets(task.model, held_out, True), USERS)
     return facts | {"items": items, "users": len(dataset.users), "patterns": len(patterns)}
 

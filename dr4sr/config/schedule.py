@@ -1,9 +1,11 @@
 """How a network is optimised and when it stops."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Annotated, Literal
 
 from dr4sr.config.bounds import Bounds, Count, NonNegative, Positive
+
+_LEAST_ROUND = 20
 
 
 @dataclass(frozen=True)
@@ -22,8 +24,18 @@ class Schedule:
     average_steps: Count | None = None
     # A round ends with validation and a checkpoint. It is this many steps or, unset, one epoch.
     round_steps: Count | None = None
+    # Keep those steps between a quarter of an epoch and four epochs of the original data.
+    scale_rounds: bool = False
     max_rounds: Count = 1000
     # Stop after this many rounds without a better validation NDCG@20.
     patience: Count = 20
     # `auto` multiplies matrices in bfloat16 where the hardware does so natively.
     precision: Literal["auto", "float32", "bfloat16"] = "auto"
+
+    def scaled(self, sequences: int, events: int) -> "Schedule":
+        """For a log of this size, whichever variant is trained on it."""
+        if not (self.scale_rounds and self.round_steps):
+            return self
+        epoch = events / self.batch_events if self.batch_events else sequences / self.batch_size
+        steps = max(min(self.round_steps, max(4 * epoch, _LEAST_ROUND)), epoch / 4)
+        return replace(self, round_steps=round(steps), scale_rounds=False)

@@ -104,6 +104,8 @@ class PersonalizerConfig:
     # J and η of the Neumann series for the inverse Hessian.
     neumann_terms: Annotated[int, Bounds(0)] = 3
     neumann_step: Positive = 1e-3
+    # Scale each hypergradient to length 1. As it comes, it is too small to move the weights.
+    normalise: bool = False
     learning_rate: Positive = 1e-3
     momentum: Rate = 0.9
     weight_decay: NonNegative = 1e-3

@@ -14,6 +14,9 @@ class HeldOut:
     histories: Sequences
     targets: Ints
 
+    def take(self, indices: Ints | slice) -> "HeldOut":
+        return HeldOut(self.users[indices], self.histories.take(indices), self.targets[indices])
+
 
 @dataclass(frozen=True)
 class Catalogue:

@@ -139,7 +139,7 @@ def _melt_stage(context: Context, title: str) -> Artifact:
 
     def build(folder: Path) -> dict[str, Any]:
         torch.manual_seed(config.seed)
-        model, schedule = build_baseline(config.model, dataset), config.training
+        model, schedule = build_baseline(config.model, dataset), context.schedule
         assert isinstance(model, MELT)
         model.load_state_dict(model.state_dict() | read_tensors(pretrained.path / WEIGHTS))
         choose_updates(model.items, schedule)

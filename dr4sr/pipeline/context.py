@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
 from dr4sr.artifacts.store import Store
+from dr4sr.config.schedule import Schedule
 from dr4sr.config.schema import Config
 from dr4sr.data.dataset import Dataset
 from dr4sr.data.fingerprints import Fingerprints
@@ -30,6 +31,11 @@ class Context:
 
     def seeded(self, seed: int) -> Context:
         return self.using(replace(self.config, seed=seed))
+
+    @property
+    def schedule(self) -> Schedule:
+        """The target model's."""
+        return self.config.training.scaled(len(self.dataset.train), len(self.dataset.train.items))
 
     @property
     def device(self) -> torch.device:

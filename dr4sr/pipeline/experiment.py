@@ -42,7 +42,7 @@ def run_all(context: Context) -> dict[str, Any]:
     result |= blend_rows(context, trained, ["original", result["chosen"]])
     result |= diversity_rows(context, trained, ["original", result["chosen"]])
     write_record(context, trained, **result)
-    if any("generated" in config.variants[name].shares for name in trained):
+    if any(config.variants[name].shares.get("generated") for name in trained):
         result["regeneration"] = regenerate_stage(context).summary
         result["regenerated"] = str(write_regenerated(context)[0])
     return result | {"run": str(context.store.run)}

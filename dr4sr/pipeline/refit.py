@@ -26,7 +26,8 @@ def _best_steps(schedule: Schedule, trained: Artifact) -> Schedule:
         return schedule
     best = trained.summary["best_round"]
     steps = trained.summary["rounds"][best]["step"]
-    return replace(schedule, round_steps=math.ceil(steps / (best + 1)), max_rounds=best + 1)
+    length = math.ceil(steps / (best + 1))
+    return replace(schedule, round_steps=length, scale_rounds=False, max_rounds=best + 1)
 
 
 def refit(run: StoredRun, variant: str) -> StoredRun:

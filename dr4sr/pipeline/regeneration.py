@@ -34,10 +34,6 @@ from dr4sr.training.optimizers import choose_updates
 MIN_PAIRS = 50
 
 
-class TooFewPatterns(UserError):
-    """The log cannot train a regenerator."""
-
-
 def embedding_stage(context: Context) -> Artifact:
     """A SASRec on the original data. With equal settings, it is also the `original` variant."""
     config, pairing = context.config, context.config.pairing
@@ -58,16 +54,20 @@ def _new_regenerator(context: Context) -> Regenerator:
     return Regenerator(len(context.dataset.items), config.pairing.max_length, config.regenerator)
 
 
-def pretrain_stage(context: Context) -> Artifact:
+def enough_pairs(context: Context) -> Artifact:
     config, paired = context.config, pair_stage(context)
     if paired.summary["pairs"] < MIN_PAIRS:
-        raise TooFewPatterns(
+        raise UserError(
             f"Too few patterns to train a regenerator: {mine_stage(context).summary['patterns']} "
             f"patterns give {paired.summary['pairs']} pairs, and it takes {MIN_PAIRS}. Lower "
             f"--beta (now {config.mining.beta}), raise --alpha (now {config.mining.alpha}), use a "
-            "longer log, or train on the log as it is with `dr4sr train --variant original`."
+            "longer log, or go without a regenerator: `dr4sr run --variants drawn`."
         )
-    embeddings = embedding_stage(context)
+    return paired
+
+
+def pretrain_stage(context: Context) -> Artifact:
+    config, paired, embeddings = context.config, enough_pairs(context), embedding_stage(context)
 
     def build(folder: Path) -> dict[str, Any]:
         torch.manual_seed(config.seed)

@@ -62,7 +62,7 @@ def train_stage(material: OriginalMaterial, variant: Variant, title: str) -> Art
     def build(folder: Path) -> dict[str, Any]:
         task, label = build_task(material, variant, mixture), f"{title}, seed {config.seed}"
         checkpoint = folder / CHECKPOINT
-        history = fit(task, config.training, config.seed, context.device, checkpoint, label)
+        history = fit(task, context.schedule, config.seed, context.device, checkpoint, label)
         save_model(task.model, folder)
         if isinstance(task, PersonalizedTask):
             write_tensors(folder / PERSONALIZER, task.personalizer.state_dict())

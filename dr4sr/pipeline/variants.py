@@ -12,7 +12,7 @@ from dr4sr.pipeline.baselines import baseline_stage, check_baseline
 from dr4sr.pipeline.checks import check_later_stages
 from dr4sr.pipeline.context import Context
 from dr4sr.pipeline.jobs import side_by_side
-from dr4sr.pipeline.regeneration import StagedMaterial
+from dr4sr.pipeline.regeneration import StagedMaterial, enough_pairs
 from dr4sr.pipeline.target import train_stage
 from dr4sr.ranks import world_size
 
@@ -29,6 +29,9 @@ def check_variants(context: Context, names: Sequence[str]) -> None:
             check_baseline(config, dataset, name)
         else:
             build_model(config.model, len(dataset.items), dataset.train).to(context.device)
+    for config, variant in (for_variant(context.config, name) for name in names):
+        if variant.shares.get("generated"):
+            enough_pairs(context.using(config))
 
 
 def train_variant(context: Context, name: str) -> Artifact:

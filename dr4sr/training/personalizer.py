@@ -35,6 +35,8 @@ class Personalizer(nn.Module):
         """One step of SGD. Its momentum is a buffer, so that checkpoints hold it."""
         config, parameters = self.config, list(self.parameters())
         gradient = torch.cat([one.flatten() for one in gradients])
+        if config.normalise:
+            gradient /= gradient.norm() + 1e-30
         gradient *= (config.clip_norm / (gradient.norm() + 1e-12)).clamp(max=1)
         gradient += config.weight_decay * nn.utils.parameters_to_vector(parameters)
         self.velocity.mul_(config.momentum).add_(gradient)

@@ -21,6 +21,9 @@ from dr4sr.training.bilevel import hypergradient
 from dr4sr.training.personalizer import Personalizer
 from dr4sr.training.task import Task
 
+# Between rounds, a sample of this many users is enough to tell when to stop.
+_MOST_VALIDATED = 50_000
+
 
 class TrainingSet(Protocol):
     @property
@@ -37,6 +40,10 @@ class TargetTask(Task[Batch]):
         super().__init__()
         self.model, self.criterion, self.data, self.dataset = model, loss, data, dataset
         self.weight_decay = model.encoder.weight_decay
+        self._validation = dataset.validation
+        if (count := len(dataset.validation.targets)) > _MOST_VALIDATED:
+            sample = np.random.default_rng(0).choice(count, _MOST_VALIDATED, replace=False)
+            self._validation = dataset.validation.take(sample)
 
     def batches(self, rng: np.random.Generator) -> Sequence[Batch]:
         return self.data.batches(rng)
@@ -54,9 +61,9 @@ class TargetTask(Task[Batch]):
         return 1.0
 
     def validate(self) -> float | None:
-        if not len(self.dataset.validation.targets):
+        if not len(self._validation.targets):
             return None
-        ranks = rank_targets(self.model, self.dataset.validation, self.dataset.mask_history)
+        ranks = rank_targets(self.model, self._validation, self.dataset.mask_history)
         return summarise(ranks)["ndcg@20"]
 
 

@@ -41,9 +41,10 @@ def slow_counts(window, decay, backward):
 def test_drawn_targets_follow_their_formula(mask_history):
     settings = {"window": 3, "decay": 0.5, "backward": 0.3}
     source = SOURCES["drawn"](
-        material(mask_history), draws=100, recent=4, recency=1, sharpness=2, **settings
+        material(mask_history), draws=100, recent=4, recency=1, sharpness=2, levelling=0.5, **settings
     )
     counts, expected = slow_counts(**settings), np.zeros((len(PREFIXES), ITEMS))
+    counts /= counts.sum(1, keepdims=True) ** 0.5
     for row, prefix in enumerate(PREFIXES):
         votes = sum(counts[item] / age for age, item in enumerate(prefix[::-1][:4], 1))
         if mask_history:
@@ -56,7 +57,7 @@ def test_drawn_targets_follow_their_formula(mask_history):
 
 
 def test_an_item_votes_for_its_largest_followers_alone():
-    source = SOURCES["drawn"](material(False), followers=3, window=10, decay=1, backward=0)
+    source = SOURCES["drawn"](material(False), followers=3, window=10, decay=1, backward=0, levelling=0)
     votes = source.votes(Sequences.from_lists([[item] for item in range(ITEMS)])).toarray()
     assert ((votes > 0).sum(1) == 3).all()
     expected = np.sort(slow_counts(10, 1, 0))[:, -3:]

@@ -1,5 +1,20 @@
-# Every variant stops by the same rule, counted in steps of equal size.
-training: &training {batch_events: 1700, round_steps: 500, max_rounds: 60, patience: 6}
+# Every variant gets the same model, and stops by the same rule, counted in steps of equal size.
+training: &training
+  batch_events: 1700
+  learning_rate: 3e-3
+  average_steps: 400
+  round_steps: 300
+  scale_rounds: true
+  max_rounds: 60
+  patience: 3
 embedding: {training: *training}
-pretraining: {max_rounds: 20, beta2: 0.98}
-personalizer: {warmup_rounds: 2}
+pretraining: {round_steps: 200, max_rounds: 6, learning_rate: 2e-3, beta2: 0.98}
+decoding: {gamma: 0.5}
+personalizer:
+  warmup_rounds: 1
+  batch_size: 64
+  normalise: true
+  learning_rate: 0.01
+  weight_decay: 0
+# The candidates that `run` chooses among on validation, beside `original`.
+run: {variants: [dr4sr, dr4sr+, restricted, drawn, drawn-light]}

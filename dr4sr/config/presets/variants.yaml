@@ -7,9 +7,15 @@ variants:
   dr4sr+:
     shares: *regenerated
     personalizer: bilevel
+  restricted:
+    shares: *regenerated
+    settings: {decoding.gamma: 0}
 
+  # Real and thinned prefixes, with a part of each position's weight on drawn targets
   drawn:
-    shares: {original: 1, drawn: 0.5}
+    shares: {original: 1, thinned: 1, drawn: 0.6}
+  drawn-light:
+    shares: {original: 1, thinned: 0.5, drawn: 0.3}
 
   # Cheap augmentations
   thinned:

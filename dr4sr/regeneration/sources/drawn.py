@@ -31,12 +31,12 @@ class DrawnTargets(TargetSource):
         draws: Few = 3,
         window: Few = 10,
         decay: NonNegative = 0.5,
-        backward: NonNegative = 0.3,
+        backward: NonNegative = 0.15,
         followers: Count = 32,
-        levelling: Share = 0.0,
+        levelling: Share = 0.5,
         recent: Few = 10,
         recency: NonNegative = 1.0,
-        sharpness: Annotated[float, Bounds(0.1, 8)] = 3.0,
+        sharpness: Annotated[float, Bounds(0.1, 8)] = 2.5,
     ) -> None:
         counts = pair_counts(material.histories(), material.item_count, window, decay)
         rng = np.random.default_rng(material.seed)
