@@ -9,7 +9,7 @@ from dr4sr.baselines.popularity import Popularity
 from dr4sr.baselines.rules import Rules
 from dr4sr.config.schema import ModelConfig
 from dr4sr.data.dataset import Dataset
-from dr4sr.models.registry import construct, constructor_arguments
+from dr4sr.models.registry import chosen_similarity, construct, constructor_arguments
 
 BASELINES: dict[str, type[Baseline | MELT]] = {
     "inf-ae": InfiniteAutoencoder,
@@ -34,4 +34,5 @@ def baseline_identity(config: ModelConfig) -> dict[str, Any]:
 
 
 def build_baseline(config: ModelConfig, dataset: Dataset) -> Baseline | MELT:
+    chosen_similarity(config)  # Refuses one.
     return construct(BASELINES[config.name.lower()], config, len(dataset.items), dataset.train)

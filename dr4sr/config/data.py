@@ -33,6 +33,8 @@ class DataConfig:
     k_core: Annotated[int, Bounds(0)] = 0
     # Test on what happens from this time on. Unset, each user's last two items are held out.
     split_date: str | None = None
+    # Hold out each user's last two events of this type, such as purchases.
+    target_event: str | None = None
     # Whether an item in the history can be recommended again. `auto` asks the training data.
     repeats: Literal["auto", "mask", "allow"] = "auto"
     # A table with one row per item, and its columns where their names are unusual.

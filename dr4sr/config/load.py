@@ -19,6 +19,8 @@ _FOLDER = Path(__file__).with_name("presets")
 SHORTHANDS = {
     "model": "model.name",
     "loss": "loss.name",
+    "similarity": "model.similarity",
+    "negatives": "loss.negatives",
     "alpha": "mining.alpha",
     "beta": "mining.beta",
     "gamma": "decoding.gamma",
@@ -59,6 +61,8 @@ def load_config(
     base = merge(read_recipe(_FOLDER / "variants.yaml"), _read_preset(preset))
     base = merge(base, _models_settings(layers))
     config = _build(base, [*layers, {"preset": preset}])
+    if config.model.similarity not in (None, "dot") and "loss.name" not in _given(layers):
+        config = changed(config, {"loss.name": "hinge"})
     for name in (*config.run.variants, config.run.reference):
         for_variant(config, name)
     check_dial(options, config.diversify)
@@ -98,9 +102,13 @@ def _read_preset(name: str) -> dict[str, Any]:
     return merge(_read_preset(recipe["preset"]), recipe) if "preset" in recipe else recipe
 
 
+def _given(layers: list[Mapping[str, Any]]) -> set[str]:
+    return {path.replace("-", "_") for layer in layers for path in _paths(merge({}, layer))}
+
+
 def _models_settings(layers: list[Mapping[str, Any]]) -> dict[str, Any]:
     """Each model's own settings, apart from those that the user gives."""
-    given = {path.replace("-", "_") for layer in layers for path in _paths(merge({}, layer))}
+    given = _given(layers)
     given |= {path.replace("batch_size", "batch_events") for path in given}
     models = parse((_FOLDER / "models.yaml").read_bytes(), "models.yaml")["models"]
     return {

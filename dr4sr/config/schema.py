@@ -14,6 +14,7 @@ LossName = Literal[
     "binary",
     "softmax",
     "sampled-softmax",
+    "hinge",
     "dsl",
     "cdsl",
     "binary+dsl",
@@ -22,6 +23,8 @@ LossName = Literal[
     "softmax+cdsl",
     "sampled-softmax+dsl",
     "sampled-softmax+cdsl",
+    "hinge+dsl",
+    "hinge+cdsl",
 ]
 
 
@@ -73,6 +76,9 @@ class ModelConfig:
     long_histories: Literal["last", "windows"] = "windows"
     # The arguments of the model's constructor.
     args: dict[str, Any] = field(default_factory=dict)
+    # How a sequence model's query scores an item, and that similarity's arguments. Unset is `dot`.
+    similarity: Literal["dot", "distance", "lrml", "transcf"] | None = None
+    similarity_args: dict[str, Any] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
@@ -80,6 +86,18 @@ class LossConfig:
     name: LossName = "sampled-softmax"
     # The negatives that a batch shares under `sampled-softmax`.
     samples: Count = 1024
+    # `hinge` sets a target against the best scored of `draws` negatives.
+    margin: NonNegative = 0.5
+    draws: Annotated[int, Bounds(1, 1000)] = 10
+    # Weight each hinge by the log of the target's rank, as those draws estimate it.
+    rank_weighting: bool = False
+    negatives: Literal["uniform", "popularity", "two-stage"] = "uniform"
+    # An item's chance of being drawn by popularity grows with its count to this power.
+    popularity_power: Annotated[float, Bounds(0, 4)] = 1.0
+    # The popular items that `two-stage` draws for a batch.
+    candidates: Annotated[int, Bounds(1, 100_000)] = 2000
+    # Global orthogonal regularisation. Unset, it is 0.01 under `two-stage` and otherwise 0.
+    orthogonality: NonNegative | None = None
 
 
 @dataclass(frozen=True)

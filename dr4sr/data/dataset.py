@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field, replace
 
-from dr4sr.data.sequences import Ints, Sequences
+from dr4sr.data.sequences import Ints, Sequences, spans
 from dr4sr.data.vocabulary import Vocabulary
 
 
@@ -28,6 +28,17 @@ class Catalogue:
 
 
 @dataclass(frozen=True)
+class SideData:
+    """What a model may read beside the training sequences. Nothing in it is held out."""
+
+    # The event type of each row of `Dataset.train`.
+    events: Ints | None = None
+    event_types: list[str] = field(default_factory=list)
+    target_event: str | None = None
+    categories: Sequences | None = None
+
+
+@dataclass(frozen=True)
 class Dataset:
     name: str
     users: Vocabulary
@@ -45,6 +56,14 @@ class Dataset:
     event_types: list[str] = field(default_factory=list)
     # Sentences on what was assumed and left out.
     notes: list[str] = field(default_factory=list)
+    # The type of the held-out events, if they were chosen by it.
+    target_event: str | None = None
+
+    @property
+    def side_data(self) -> SideData:
+        rows = spans(self.whole.offsets[:-1], self.train.lengths)
+        events = None if self.events is None else self.events[rows]
+        return SideData(events, self.event_types, self.target_event, self.catalogue.categories)
 
     def unsplit(self) -> "Dataset":
         """The same log with all of it for training, and nothing held out."""

@@ -1,5 +1,7 @@
 """The rows of a log that the settings leave out."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from dr4sr.config.data import DataConfig
@@ -46,14 +48,18 @@ def ties(log: Log) -> Marks:
     return tied
 
 
+def event_kind(types: Sequence[str], name: str) -> int:
+    """The number of an event type, whatever the letter case of its `name`."""
+    kinds = {fold(one): kind for kind, one in enumerate(types)}
+    if fold(name) not in kinds:
+        raise unknown("event type", name, types)
+    return kinds[fold(name)]
+
+
 def _of_types(log: Log, wanted: tuple[str, ...]) -> Marks:
     if log.events is None:
         raise UserError("data.keep_events needs a column of event types. Name it with --event.")
-    kinds = {fold(name): kind for kind, name in enumerate(log.event_types)}
-    for name in wanted:
-        if fold(name) not in kinds:
-            raise unknown("event type", name, log.event_types)
-    return np.isin(log.events, [kinds[fold(name)] for name in wanted])
+    return np.isin(log.events, [event_kind(log.event_types, name) for name in wanted])
 
 
 def _duplicates(log: Log) -> Marks:

@@ -69,6 +69,7 @@ def build_dataset(name: str, log: Log, facts: ItemFacts, config: DataConfig) -> 
         events=log.events,
         event_types=log.event_types,
         notes=log.notes,
+        target_event=config.target_event,
     )
 
 

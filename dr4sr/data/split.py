@@ -7,7 +7,7 @@ import numpy as np
 from dr4sr.config.data import DataConfig
 from dr4sr.data.cutoff import first_tick, span
 from dr4sr.data.dataset import HeldOut
-from dr4sr.data.filters import k_core
+from dr4sr.data.filters import event_kind, k_core
 from dr4sr.data.log import Log, Marks, plural
 from dr4sr.data.sequences import Ints, Sequences
 from dr4sr.errors import UserError
@@ -24,6 +24,10 @@ class Split:
 
 
 def split_log(log: Log, config: DataConfig) -> Split:
+    if config.target_event is not None:
+        if config.split_date is not None:
+            raise UserError("Set either data.target_event or data.split_date, not both.")
+        return _last_of_type(k_core(log, config.k_core), config.target_event)
     if config.split_date is None:
         return _leave_one_out(k_core(log, config.k_core))
     return _at_date(log, config.split_date, config.k_core)
@@ -42,6 +46,31 @@ def _leave_one_out(log: Log) -> Split:
     if short := int((~evaluated).sum()):
         log = log.noting(f"In training only, with under 3 interactions: {plural(short, 'user')}.")
     return _split(log, lengths - evaluated, validated=evaluated, tested=evaluated)
+
+
+def _last_of_type(log: Log, name: str) -> Split:
+    """Training ends before a user's first held-out event. Nothing reads what follows the last."""
+    if log.events is None:
+        raise UserError("data.target_event needs a column of event types. Name it with --event.")
+    whole, kind = log.sequences, event_kind(log.event_types, name)
+    # A user's very first event has no history to be predicted from.
+    asked = Sequences(whole.positions, whole.offsets).keep(
+        (log.events == kind) & (whole.positions > 0)
+    )
+    validated, tested = asked.lengths >= 2, asked.lengths >= 1
+    if not validated.any():
+        raise UserError(
+            f"No user can be evaluated: nobody has two {log.event_types[kind]!r} events after a "
+            "first event. Choose another data.target_event, or leave it unset."
+        )
+    test_at = np.where(tested, asked.items[asked.offsets[1:] - 1], whole.lengths)
+    validation_at = np.where(validated, asked.items[asked.offsets[1:] - 2], test_at)
+    log = log.noting(
+        f"Each user's last {log.event_types[kind]!r} event is for testing "
+        f"({plural(tested.sum(), 'user')}), and the one before for validation "
+        f"({plural(validated.sum(), 'user')})."
+    )
+    return _split(log, test_at, validated, tested, validation_at)
 
 
 def _at_date(log: Log, date: str, k: int) -> Split:
@@ -74,9 +103,15 @@ def _at_date(log: Log, date: str, k: int) -> Split:
     return _split(log, before, validated, tested)
 
 
-def _split(log: Log, test_position: Ints, validated: Marks, tested: Marks) -> Split:
+def _split(
+    log: Log,
+    test_position: Ints,
+    validated: Marks,
+    tested: Marks,
+    train_lengths: Ints | None = None,
+) -> Split:
     whole = log.sequences
-    train_lengths = test_position - validated
+    train_lengths = test_position - validated if train_lengths is None else train_lengths
     return Split(
         log,
         train=whole.cut(whole.offsets[:-1], train_lengths),

@@ -35,6 +35,7 @@ def describe(dataset: Dataset) -> dict[str, Any]:
         "mask_history": dataset.mask_history,
         "notes": dataset.notes,
         "event_types": dataset.event_types,
+        "target_event": dataset.target_event,
         "category_names": dataset.catalogue.category_names,
     }
 
@@ -84,4 +85,5 @@ def open_dataset(folder: Path, description: dict[str, Any]) -> Dataset:
         events=from_arrow(users["events"]).items if "events" in users.column_names else None,
         event_types=description["event_types"],
         notes=description["notes"],
+        target_event=description.get("target_event"),
     )

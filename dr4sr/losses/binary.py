@@ -1,4 +1,4 @@
-"""The paper's loss: binary cross-entropy against one uniform negative."""
+"""The paper's loss: binary cross-entropy against one negative."""
 
 import numpy as np
 import torch.nn.functional as F
@@ -6,13 +6,18 @@ from torch import Tensor
 
 from dr4sr.data.batch import Batch
 from dr4sr.losses.loss import Loss, Scores, Table
-from dr4sr.losses.negatives import negatives_outside
+from dr4sr.losses.samplers import UNIFORM, Sampler
 
 
 class BinaryLoss(Loss):
+    def __init__(self, sampler: Sampler = UNIFORM) -> None:
+        super().__init__()
+        self.sampler = sampler
+
     def forward(self, queries: Tensor, batch: Batch, table: Table, similarity: Scores) -> Tensor:
         examples = batch.examples
-        items = np.stack([examples.targets, negatives_outside(batch, len(table), 1)[:, 0]])
+        items = batch.tensor(np.stack([examples.targets, self.sampler.own(batch, table, 1)[:, 0]]))
         asked = queries.index_select(0, batch.tensor(examples.rows))
-        positive, negative = similarity.pairs(asked, table(batch.tensor(items)))
-        return F.softplus(-positive) + F.softplus(negative)
+        positive, negative = similarity.pairs(asked, table(items))
+        losses = F.softplus(-positive) + F.softplus(negative)
+        return self.sampler.regularised(losses, table, items[0], items[1, :, None])

@@ -18,6 +18,8 @@ class Table(Protocol):
 
     def __call__(self, items: Tensor) -> Tensor: ...
 
+    def points(self, items: Tensor) -> Tensor: ...
+
 
 class Scores(Protocol):
     """A model's `Similarity`."""
@@ -25,6 +27,8 @@ class Scores(Protocol):
     def pairs(self, queries: Tensor, vectors: Tensor) -> Tensor: ...
 
     def table(self, queries: Tensor, vectors: Tensor) -> Tensor: ...
+
+    def margins(self, queries: Tensor) -> Tensor | float: ...
 
     def log_partition(
         self, queries: Tensor, vectors: Tensor, bias: Tensor, excluded: Cells

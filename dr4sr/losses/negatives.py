@@ -1,5 +1,7 @@
 """Drawing items that a sequence does not hold."""
 
+from collections.abc import Callable
+
 import numpy as np
 import torch
 
@@ -10,18 +12,27 @@ from dr4sr.data.sequences import Ints
 _MOST_REDRAWS = 20
 
 
-def negatives_outside(batch: Batch, item_count: int, count: int) -> Ints:
-    """[examples, count] uniform items from outside each example's sequence and its targets."""
+def known_items(batch: Batch) -> tuple[Ints, Ints]:
+    """Pairs of a sequence and one of its items or targets."""
     sequences, examples = batch.sequences, batch.examples
-    base = sequences.owners[examples.rows] * item_count
-    known = np.concatenate(
-        [sequences.owners * item_count + sequences.items, base + examples.targets]
-    )
-    known.sort()
-    base = np.repeat(base, count)
+    owners = np.concatenate([sequences.owners, sequences.owners[examples.rows]])
+    return owners, np.concatenate([sequences.items, examples.targets])
+
+
+def negatives_outside(
+    batch: Batch, item_count: int, count: int, draw: Callable[[int], Ints] | None = None
+) -> Ints:
+    """[examples, count] items from outside each example's sequence and its targets.
+
+    They are uniform, unless `draw` gives them.
+    """
+    draw = draw or (lambda size: torch.randint(item_count, (size,)).numpy())
+    owners, items = known_items(batch)
+    known = np.sort(owners * item_count + items)
+    base = np.repeat(batch.sequences.owners[batch.examples.rows] * item_count, count)
     drawn, pending = np.empty_like(base), np.arange(len(base))
     for _ in range(_MOST_REDRAWS):
-        drawn[pending] = torch.randint(item_count, (len(pending),)).numpy()
+        drawn[pending] = draw(len(pending))
         keys = base[pending] + drawn[pending]
         pending = pending[known[np.searchsorted(known, keys) % len(known)] == keys]
         if not len(pending):

@@ -9,7 +9,7 @@ from dr4sr.data.batch import Batch
 from dr4sr.data.sequences import Ints
 from dr4sr.dpp.likelihood import set_loss
 from dr4sr.losses.loss import Loss, Scores, Table
-from dr4sr.losses.negatives import negatives_outside
+from dr4sr.losses.samplers import UNIFORM, Sampler
 
 
 class SetLoss(Loss):
@@ -17,21 +17,24 @@ class SetLoss(Loss):
 
     vectors: Tensor
 
-    def __init__(self, vectors: Tensor, config: SetLossConfig, conditional: bool) -> None:
+    def __init__(
+        self, vectors: Tensor, config: SetLossConfig, conditional: bool, sampler: Sampler = UNIFORM
+    ) -> None:
         super().__init__()
         self.register_buffer("vectors", vectors, persistent=False)
-        self.config, self.conditional = config, conditional
+        self.config, self.conditional, self.sampler = config, conditional, sampler
 
     def forward(self, queries: Tensor, batch: Batch, table: Table, similarity: Scores) -> Tensor:
         targets = batch.tensor(target_sets(batch, self.config.targets))
-        negatives = batch.tensor(negatives_outside(batch, len(table), self.config.negatives))
+        negatives = batch.tensor(self.sampler.own(batch, table, self.config.negatives))
         asked = queries.index_select(0, batch.tensor(batch.examples.rows))[:, None]
         scores = similarity.pairs(asked, table(torch.cat([targets.clamp(min=0), negatives], 1)))
         wanted, unwanted = scores.split([targets.shape[1], negatives.shape[1]], 1)
         previous = None
         if self.conditional:
             previous = batch.tensor(previous_items(batch, self.config.previous))
-        return set_loss(self.vectors, targets, wanted, negatives, unwanted, previous)
+        losses = set_loss(self.vectors, targets, wanted, negatives, unwanted, previous)
+        return self.sampler.regularised(losses, table, targets[:, 0], negatives)
 
 
 def target_sets(batch: Batch, size: int) -> Ints:

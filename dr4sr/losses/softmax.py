@@ -7,6 +7,7 @@ from torch import Tensor
 from dr4sr.data.batch import Batch
 from dr4sr.data.sequences import Ints, spans
 from dr4sr.losses.loss import Loss, Scores, Table
+from dr4sr.losses.samplers import UNIFORM, Sampler
 from dr4sr.nn.partition import EXCLUDED
 
 
@@ -17,22 +18,24 @@ class SoftmaxLoss(Loss):
     With `mask_history`, the items of a row's prefix do not compete, as in the evaluation.
     """
 
-    def __init__(self, samples: int | None = None, mask_history: bool = False) -> None:
+    def __init__(
+        self, samples: int | None = None, mask_history: bool = False, sampler: Sampler = UNIFORM
+    ) -> None:
         super().__init__()
-        self.samples = samples
+        self.samples, self.sampler = samples, sampler
         self.mask_history = mask_history
         # Each item's column, or -1. It is kept, so that a step's cost ignores the catalogue's size.
         self._columns = np.empty(0, np.int64)
 
-    def _candidates(self, item_count: int) -> tuple[Ints, np.ndarray]:
+    def _candidates(self, batch: Batch, table: Table) -> tuple[Ints, np.ndarray]:
         """Sorted items, and the log of how many of the catalogue's items each stands for."""
-        if self.samples is None or self.samples >= item_count:
-            return np.arange(item_count), np.zeros(item_count, np.float32)
-        drawn = np.sort(torch.randint(item_count, (self.samples,)).numpy())
-        _, first, counts = np.unique(drawn, return_index=True, return_counts=True)
+        if self.samples is None or self.samples >= len(table):
+            return np.arange(len(table)), np.zeros(len(table), np.float32)
+        drawn = np.sort(self.sampler.shared(batch, table, self.samples))
+        items, first, counts = np.unique(drawn, return_index=True, return_counts=True)
         # Repeats stay as dead columns, which keeps the shape the same at every step.
         bias = np.full(self.samples, EXCLUDED, np.float32)
-        bias[first] = np.log(counts * item_count / self.samples)
+        bias[first] = np.log(counts * self.sampler.inverse_chances(items, table) / self.samples)
         return drawn, bias
 
     def _find(self, items: Ints) -> tuple[Ints, Ints]:
@@ -58,7 +61,7 @@ class SoftmaxLoss(Loss):
 
     def forward(self, queries: Tensor, batch: Batch, table: Table, similarity: Scores) -> Tensor:
         examples = batch.examples
-        candidates, bias = self._candidates(len(table))
+        candidates, bias = self._candidates(batch, table)
         # Two sources may give a row the same target, which counts once in the normaliser.
         pairs, pair_of = np.unique(
             examples.rows * len(table) + examples.targets, return_inverse=True
@@ -73,4 +76,10 @@ class SoftmaxLoss(Loss):
         peak = rest.detach().scatter_reduce(0, rows, positive.detach(), "amax")
         total = (rest - peak).exp().index_add(0, rows, (positive - peak[rows]).exp())
         losses = (total.log() + peak).index_select(0, rows) - positive
-        return losses.index_select(0, batch.tensor(pair_of))
+        losses = losses.index_select(0, batch.tensor(pair_of))
+        if not self.sampler.orthogonality:
+            return losses
+        partners = batch.tensor(
+            candidates[torch.randint(len(candidates), (len(losses), 1)).numpy()]
+        )
+        return self.sampler.regularised(losses, table, batch.tensor(examples.targets), partners)

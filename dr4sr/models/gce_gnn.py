@@ -11,7 +11,7 @@ from torch import Tensor, nn
 from dr4sr.config.bounds import Bounds, Count, Rate
 from dr4sr.data.batch import Batch
 from dr4sr.data.pair_counts import pair_counts
-from dr4sr.data.sequences import Ints, Sequences
+from dr4sr.data.sequences import Sequences
 from dr4sr.data.traced import Traced
 from dr4sr.models.model import ItemTable, Model
 from dr4sr.models.sasrec import SASRec
@@ -102,8 +102,7 @@ class GCEGNN(Model):
     def queries(self, batch: Batch, table: ItemTable) -> Tensor:
         return self.encoder(self._inputs(self.graph(table.vectors), batch), batch)
 
-    def encode(self, histories: Sequences, users: Ints | None = None) -> Tensor:
-        batch = Batch(histories.tail(self.max_length), users, device=self.device)
+    def last_states(self, batch: Batch) -> Tensor:
         frozen = not self.training and not torch.is_grad_enabled()
         smoothed = self._smoothed if frozen else None
         if smoothed is None or smoothed.device != self.device:

@@ -23,6 +23,8 @@ class ItemTable:
 
     vectors: Tensor
     sparse: bool = False
+    # How much of a row is the item's own vector, if a similarity has added to it.
+    width: int | None = None
 
     def __len__(self) -> int:
         return len(self.vectors)
@@ -31,6 +33,18 @@ class ItemTable:
         if self.sparse:
             return F.embedding(items, self.vectors, sparse=True)
         return self.vectors.index_select(0, items.flatten()).unflatten(0, items.shape)
+
+    def points(self, items: Tensor) -> Tensor:
+        return self(items)[..., : self.width]
+
+
+def prefix_means(x: Tensor, batch: Batch) -> Tensor:
+    """[T, d]: the mean of each row and the rows before it in its sequence."""
+    # In single precision, a row's mean would depend on the other sequences of its batch.
+    sums = x.double().cumsum(0)
+    rows = torch.arange(len(x), device=x.device)
+    earlier = (sums - x).index_select(0, rows - batch.positions)
+    return (sums - earlier).to(x.dtype) / (batch.positions[:, None] + 1)
 
 
 class Model(nn.Module):
@@ -59,8 +73,31 @@ class Model(nn.Module):
         It is not called on loading, so what scoring needs from it belongs in the `state_dict`.
         """
 
+    def embeddings(self) -> list[nn.Embedding]:
+        """The tables of points that the similarity compares."""
+        return [self.items]
+
+    def user_vectors(self) -> Tensor | None:
+        return None
+
     def table(self) -> ItemTable:
         return ItemTable(self.items.weight, self.items.sparse)
+
+    def offering(self, table: ItemTable) -> ItemTable:
+        """The items as the similarity takes them."""
+        vectors = self.similarity.items(table.vectors, self.user_vectors())
+        return ItemTable(vectors, table.sparse, self.width)
+
+    def asking(self, states: Tensor, batch: Batch, table: ItemTable) -> Tensor:
+        """The output of `queries` as the similarity takes it."""
+        return self.similarity.queries(states, lambda: self.history_means(batch, table))
+
+    def history_means(self, batch: Batch, table: ItemTable) -> Tensor:
+        return prefix_means(table(batch.items), batch)
+
+    def completed(self, batch: Batch) -> Batch:
+        """A training batch with any examples that this model learns from beside the next items."""
+        return batch
 
     def queries(self, batch: Batch, table: ItemTable) -> Tensor:
         """[T, d]: for each row that has an example, the query of the prefix that ends there."""
@@ -77,10 +114,16 @@ class Model(nn.Module):
         """A term of the model's own, added to the loss of a step."""
         return 0.0
 
-    def encode(self, histories: Sequences, users: Ints | None = None) -> Tensor:
-        batch = Batch(histories.tail(self.max_length), users, device=self.device)
+    def last_states(self, batch: Batch) -> Tensor:
         return self.encoder.last(self.table()(batch.items), batch)
 
+    def encode(self, histories: Sequences, users: Ints | None = None) -> Tensor:
+        batch = Batch(histories.tail(self.max_length), users, device=self.device)
+        return self.similarity.queries(
+            self.last_states(batch),
+            lambda: self.history_means(batch, self.table())[batch.last_rows],
+        )
+
     def score(self, queries: Tensor, items: Tensor | None = None) -> Tensor:
-        table = self.table()
+        table = self.offering(self.table())
         return self.similarity.table(queries, table.vectors if items is None else table(items))

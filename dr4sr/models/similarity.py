@@ -1,5 +1,7 @@
 """How a query scores an item. Higher is better."""
 
+from collections.abc import Callable
+
 import torch
 from torch import Tensor, nn
 
@@ -7,6 +9,31 @@ from dr4sr.nn.partition import EXCLUDED, Cells, log_partition
 
 
 class Similarity(nn.Module):
+    # `dot` or `distance`, if a nearest-neighbour index can find the best items.
+    metric: str | None = None
+    # Embeddings are kept within this distance of the origin.
+    radius: float | None = None
+    # False if `items` reads every embedding, so that their gradient is never sparse.
+    lazy_updates = True
+    # True if a pair costs many dot products.
+    costly = False
+
+    def queries(self, states: Tensor, history_means: Callable[[], Tensor]) -> Tensor:
+        """What `pairs` and `table` take for an encoder's states."""
+        return states
+
+    def items(self, vectors: Tensor, users: Tensor | None) -> Tensor:
+        """What they take for all items. Each row starts with the item's own vector."""
+        return vectors
+
+    def margins(self, queries: Tensor) -> Tensor | float:
+        """Each query's factor of the hinge loss's margin."""
+        return 1.0
+
+    def penalty(self, positives: Callable[[], tuple[Tensor, Tensor]]) -> Tensor | float:
+        """A term of its own, on the examples' queries and targets."""
+        return 0.0
+
     def pairs(self, queries: Tensor, vectors: Tensor) -> Tensor:
         """[..., d] with [..., d], which broadcast, to [...]."""
         raise NotImplementedError
@@ -24,6 +51,8 @@ class Similarity(nn.Module):
 
 
 class Dot(Similarity):
+    metric = "dot"
+
     def pairs(self, queries: Tensor, vectors: Tensor) -> Tensor:
         return (queries * vectors).sum(-1)
 

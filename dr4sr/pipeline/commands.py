@@ -28,6 +28,8 @@ class Options(TypedDict, total=False):
     settings: Mapping[str, Any] | None
     model: str | type | None
     loss: str | None
+    similarity: str | None
+    negatives: str | None
     alpha: int | None
     beta: int | None
     gamma: float | None

@@ -4,6 +4,7 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import torch
 
 from dr4sr.artifacts.files import read_tensors, write_tensors
@@ -48,7 +49,9 @@ def target_loss(context: Context) -> Loss:
     config, kernel = context.config, None
     if uses_sets(config):
         kernel = read_tensors(kernel_stage(context).path / KERNEL)["vectors"]
-    return build_loss(config.loss, context.dataset.mask_history, kernel, config.dsl)
+    dataset = context.dataset
+    counts = np.bincount(dataset.train.items, minlength=len(dataset.items))
+    return build_loss(config.loss, dataset.mask_history, kernel, config.dsl, counts)
 
 
 def set_loss_depends(context: Context) -> dict[str, Any]:

@@ -14,7 +14,8 @@ from dr4sr.data.dataset import Dataset
 from dr4sr.evaluation.metrics import summarise
 from dr4sr.evaluation.ranking import rank_targets
 from dr4sr.evaluation.scorer import Scorer
-from dr4sr.models.registry import build_model, model_identity
+from dr4sr.losses.registry import loss_identity
+from dr4sr.models.registry import build_model, model_identity, reads_side_data
 from dr4sr.pipeline.material import OriginalMaterial
 from dr4sr.pipeline.profile import profile
 from dr4sr.pipeline.set_losses import set_loss_depends, target_loss
@@ -44,10 +45,11 @@ def build_task(material: OriginalMaterial, variant: Variant, mixture: Mixture) -
     dataset, config = material.context.dataset, material.context.config
     loss = target_loss(material.context)
     torch.manual_seed(config.seed)
-    model = build_model(config.model, len(dataset.items), dataset.train)
+    model = build_model(config.model, len(dataset.items), dataset.train, dataset.side_data)
     model.observe(lambda: mixture.draw(np.random.default_rng(config.seed))[0])
-    if model.lazy_updates:
-        choose_updates(model.items, config.training)
+    if model.lazy_updates and model.similarity.lazy_updates:
+        for embedding in model.embeddings():
+            choose_updates(embedding, config.training)
     task = TargetTask(model, loss, mixture, dataset)
     if variant.personalizer == "off":
         return task
@@ -84,7 +86,7 @@ def train_stage(material: OriginalMaterial, variant: Variant, title: str) -> Art
         "split": context.fingerprints.split,
         "model": model_identity(config.model),
         "long_histories": config.model.long_histories,
-        "loss": config.loss,
+        "loss": loss_identity(config.loss),
         **set_loss_depends(context),
         "training": config.training,
         "seed": config.seed,
@@ -92,6 +94,8 @@ def train_stage(material: OriginalMaterial, variant: Variant, title: str) -> Art
         "sources": mixture.arguments,
         "inputs": sorted(material.inputs),
     }
+    if reads_side_data(config.model):
+        depends["side"] = [context.fingerprints.side, context.dataset.target_event]
     if variant.personalizer != "off":
         depends["personalizer"] = [variant.personalizer, config.personalizer]
     return context.store.get(Stage("train", 1, depends), build)

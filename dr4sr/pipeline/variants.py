@@ -28,7 +28,8 @@ def check_variants(context: Context, names: Sequence[str]) -> None:
         if is_baseline(config.model):
             check_baseline(config, dataset, name)
         else:
-            build_model(config.model, len(dataset.items), dataset.train).to(context.device)
+            model = build_model(config.model, len(dataset.items), dataset.train, dataset.side_data)
+            model.to(context.device)
     for config, variant in (for_variant(context.config, name) for name in names):
         if variant.shares.get("generated"):
             enough_pairs(context.using(config))

@@ -27,7 +27,7 @@ def load_model(folder: Path, config: ModelConfig, dataset: Dataset) -> Model:
     if is_baseline(config):
         model = build_baseline(config, dataset)
     else:
-        model = build_model(config, len(dataset.items), dataset.train)
+        model = build_model(config, len(dataset.items), dataset.train, dataset.side_data)
     assert isinstance(model, Model)
     model.load_state_dict(read_tensors(folder / WEIGHTS))
     return model.eval()

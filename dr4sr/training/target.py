@@ -15,6 +15,7 @@ from dr4sr.data.dataset import Dataset
 from dr4sr.evaluation.metrics import summarise
 from dr4sr.evaluation.ranking import rank_targets
 from dr4sr.losses.loss import Loss
+from dr4sr.models.metric.ball import Ball
 from dr4sr.models.model import Model
 from dr4sr.ranks import average
 from dr4sr.training.bilevel import hypergradient
@@ -23,6 +24,8 @@ from dr4sr.training.task import Task
 
 # Between rounds, a sample of this many users is enough to tell when to stop.
 _MOST_VALIDATED = 50_000
+# Under a costly similarity, ranking for that many would take longer than the round.
+_MOST_VALIDATED_IF_COSTLY = 5_000
 
 
 class TrainingSet(Protocol):
@@ -41,21 +44,36 @@ class TargetTask(Task[Batch]):
         self.model, self.criterion, self.data, self.dataset = model, loss, data, dataset
         self.weight_decay = model.encoder.weight_decay
         self._validation = dataset.validation
-        if (count := len(dataset.validation.targets)) > _MOST_VALIDATED:
-            sample = np.random.default_rng(0).choice(count, _MOST_VALIDATED, replace=False)
+        most = _MOST_VALIDATED_IF_COSTLY if model.similarity.costly else _MOST_VALIDATED
+        if (count := len(dataset.validation.targets)) > most:
+            sample = np.random.default_rng(0).choice(count, most, replace=False)
             self._validation = dataset.validation.take(sample)
+        radius = model.similarity.radius
+        self._balls = [Ball(table, radius) for table in model.embeddings()] if radius else []
 
     def batches(self, rng: np.random.Generator) -> Sequence[Batch]:
         return self.data.batches(rng)
 
     def loss(self, batch: Batch, weighted: bool = True) -> Tensor:
-        table = self.model.table()
-        queries = self.model.queries(batch, table)
-        losses = self.criterion(queries, batch, table, self.model.similarity)
-        weights = batch.tensor(batch.examples.weights / batch.examples.weights.sum())
+        model = self.model
+        batch, table = model.completed(batch), model.table()
+        states, examples = model.queries(batch, table), batch.examples
+        queries, items = model.asking(states, batch, table), model.offering(table)
+        losses = self.criterion(queries, batch, items, model.similarity)
+        weights = batch.tensor(examples.weights / examples.weights.sum())
         if weighted:
-            weights = weights * self.personal_weights(queries, batch)
-        return (weights * losses).sum() + self.model.penalty(batch, table)
+            weights = weights * self.personal_weights(states, batch)
+
+        def positives() -> tuple[Tensor, Tensor]:
+            asked = queries.index_select(0, batch.tensor(examples.rows))
+            return asked, items(batch.tensor(examples.targets))
+
+        penalties = model.penalty(batch, table) + model.similarity.penalty(positives)
+        return (weights * losses).sum() + penalties
+
+    def after_step(self, batch: Batch) -> None:
+        for ball in self._balls:
+            ball.project()
 
     def personal_weights(self, queries: Tensor, batch: Batch) -> Tensor | float:
         return 1.0
@@ -96,6 +114,7 @@ class PersonalizedTask(TargetTask):
         return weights.masked_fill(batch.tensor(self._exempt[batch.examples.sources]), 1.0)
 
     def after_step(self, batch: Batch) -> None:
+        super().after_step(batch)
         if self.mode != "bilevel" or not self._warm or self.step % self.config.interval:
             return
         rng = np.random.default_rng(int(torch.randint(1 << 62, ())))

@@ -1,0 +1,46 @@
+"""The hinge loss of metric learning."""
+
+import torch
+from torch import Tensor
+
+from dr4sr.data.batch import Batch
+from dr4sr.losses.loss import Loss, Scores, Table
+from dr4sr.losses.samplers import UNIFORM, Sampler
+
+# Negatives are screened this many at a time, so that their vectors stay in cache.
+_SCREENED_AT_ONCE = 2048
+
+
+class HingeLoss(Loss):
+    """[margin + score(negative) − score(target)]₊, for the best scored of `draws` negatives.
+
+    `rank_weighting` multiplies it by log(1 + the target's rank), as those draws estimate it.
+    """
+
+    def __init__(
+        self, margin: float, draws: int, rank_weighting: bool, sampler: Sampler = UNIFORM
+    ) -> None:
+        super().__init__()
+        self.margin, self.draws, self.rank_weighting = margin, draws, rank_weighting
+        self.sampler = sampler
+
+    def forward(self, queries: Tensor, batch: Batch, table: Table, similarity: Scores) -> Tensor:
+        asked = queries.index_select(0, batch.tensor(batch.examples.rows))
+        targets = batch.tensor(batch.examples.targets)
+        drawn = batch.tensor(self.sampler.own(batch, table, self.draws))
+        scores = self._screen(asked, drawn, table, similarity) if self.draws > 1 else None
+        closest = drawn if scores is None else drawn.gather(1, scores.argmax(1, keepdim=True))
+        positive, negative = similarity.pairs(asked, table(torch.stack([targets, closest[:, 0]])))
+        lead = self.margin * similarity.margins(asked) - positive
+        losses = (lead + negative).relu()
+        if self.rank_weighting:
+            scores = negative[:, None] if scores is None else scores
+            violators = (lead[:, None] + scores > 0).to(losses.dtype).mean(1)
+            losses = losses * torch.log1p(len(table) * violators)
+        return self.sampler.regularised(losses, table, targets, drawn)
+
+    @torch.no_grad()
+    def _screen(self, asked: Tensor, drawn: Tensor, table: Table, similarity: Scores) -> Tensor:
+        size = max(_SCREENED_AT_ONCE // self.draws, 1)
+        parts = zip(asked[:, None].split(size), drawn.split(size), strict=True)
+        return torch.cat([similarity.pairs(some, table(items)) for some, items in parts])
