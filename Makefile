@@ -8,7 +8,7 @@ INSTALLED := .venv/.installed
 # uv, which knows where PyTorch publishes it. `TORCH_BUILD=usual` or `=cpu` overrides the choice.
 TORCH_BUILD ?= $(shell [ "$$(uname)" = Linux ] && ! nvidia-smi >/dev/null 2>&1 && echo cpu)
 ifeq ($(TORCH_BUILD),cpu)
-install_torch = { $(1)/bin/pip install $(TORCH)+cpu 2>/dev/null \
+install_torch = { $(1)/bin/pip install --no-compile $(TORCH)+cpu 2>/dev/null \
 	|| { $(1)/bin/pip install uv \
 	&& $(1)/bin/uv pip install --python $(1) --no-deps --torch-backend cpu $(TORCH); }; }
 else
@@ -22,7 +22,7 @@ setup: $(INSTALLED)
 $(INSTALLED): pyproject.toml
 	[ -x $(BIN)/pip ] || $(PYTHON) -m venv .venv
 	$(call install_torch,.venv)
-	$(BIN)/pip install --editable '.[dev]' $(TORCH)
+	$(BIN)/pip install --no-compile --editable '.[dev]' $(TORCH)
 	touch $@
 
 demo: setup

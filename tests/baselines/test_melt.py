@@ -16,7 +16,12 @@ TRAIN = Sequences.from_lists(LISTS)
 def melt_task(train=TRAIN):
     torch.manual_seed(0)
     model = MELT(9, train, 4, 6, head_users=0.2, head_items=0.2, curriculum_rounds=4, dropout=0)
-    return MeltTask(model, BinaryLoss(), None, SimpleNamespace(train=train))
+    return MeltTask(
+        model,
+        BinaryLoss(),
+        None,
+        SimpleNamespace(train=train, validation=SimpleNamespace(targets=[])),
+    )
 
 
 def contexts_of(item):

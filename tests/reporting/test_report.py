@@ -72,7 +72,8 @@ def test_another_reference_also_shows_the_difference_from_the_original(run, tiny
 
 
 def test_drawn_targets_count_in_the_training_set(run, tiny_log, tiny_recipe):
-    dr4sr.run(tiny_log, config=tiny_recipe, out=run, variants="drawn")
+    only_drawn = {"variants.drawn.shares.thinned": 0}
+    dr4sr.run(tiny_log, config=tiny_recipe, out=run, variants="drawn", settings=only_drawn)
     found = data.before_and_after(Study(run))
     assert found["after"]["drawn"]["sequences"] == found["before"]["sequences"]
     assert found["after"]["drawn"]["sources"]["drawn"] > 0
