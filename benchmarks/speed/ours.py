@@ -11,7 +11,7 @@ import torch
 from harness import Facts, serve, timed
 from safetensors.torch import load_file, save_file
 from stopwatch import round_seconds
-from toys import CONFIG, SAMPLE, SOURCES, TOYS, patterns_and_pairs
+from toys import CONFIG, SAMPLE, SAMPLED_STEPS, SOURCES, TOYS, patterns_and_pairs
 
 from dr4sr.artifacts.store import Store
 from dr4sr.config.load import changed
@@ -79,8 +79,12 @@ def _regenerator() -> Regenerator:
 
 
 def pretrain(weights: str) -> Facts:
-    task = PretrainingTask(_regenerator(), SOURCES, *patterns_and_pairs(), 256)
-    times, losses = round_seconds(task, replace(CONFIG.pretraining, max_rounds=5))
+    brief, task = (
+        PretrainingTask(_regenerator(), SOURCES, *patterns_and_pairs(), 256) for _ in "12"
+    )
+    first_steps = replace(CONFIG.pretraining, round_steps=SAMPLED_STEPS, max_rounds=1)
+    losses = round_seconds(brief, first_steps)[1]
+    times = round_seconds(task, replace(CONFIG.pretraining, max_rounds=3))[0]
     save_file(task.regenerator.state_dict(), weights)
     return {"seconds": median(times), "first_seconds": times[0], "quality": losses[0]}
 

@@ -11,7 +11,7 @@ from harness import Facts, serve, timed
 from plain_models import LENGTH, MEMORIES, PlainRegenerator, PlainSASRec, borrow
 from safetensors.torch import load_file
 from torch import Tensor
-from toys import SAMPLE, SOURCES, TOYS, patterns_and_pairs
+from toys import SAMPLE, SAMPLED_STEPS, SOURCES, TOYS, patterns_and_pairs
 
 from dr4sr.data.sequences import Sequences
 from dr4sr.evaluation.metrics import MISS, summarise
@@ -87,9 +87,11 @@ def pretrain() -> Facts:
     written, real = padded(with_token(patterns, network.start, True).take(pattern_of), 6)
     wanted = padded(with_token(patterns, network.end, False).take(pattern_of), 6)[0]
 
-    def one_epoch() -> float:
+    batches = torch.randperm(len(sources)).split(BATCH)
+
+    def first_steps() -> float:
         losses = []
-        for step, rows in enumerate(torch.randperm(len(sources)).split(BATCH)):
+        for step, rows in enumerate(batches[:SAMPLED_STEPS]):
             mixture = network.mixture(written[rows, 1:], real[rows, 1:], 0.995**step)
             memories = network.memories(sources[rows], ~present[rows])
             memory = torch.einsum("nlkd,nk->nld", memories, mixture)
@@ -104,8 +106,8 @@ def pretrain() -> Facts:
             losses.append(float(loss.detach()))
         return float(np.mean(losses))
 
-    seconds, loss = timed(one_epoch)
-    return {"seconds": seconds, "quality": loss}
+    seconds, loss = timed(first_steps)
+    return {"seconds": seconds * len(batches) / SAMPLED_STEPS, "quality": loss}
 
 
 @torch.no_grad()

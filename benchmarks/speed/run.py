@@ -58,7 +58,7 @@ def measure_all(folder: Path, peer_python: str, threads: int, epochs: int) -> Fa
         "losses": by_loss
     }
     first = ours("pretrain", weights=regenerator)
-    rows["pretrain"] = row(first, plain("pretrain"), "plain", "mean loss of the first epoch")
+    rows["pretrain"] = row(first, plain("pretrain"), "plain", "mean loss of the first steps")
     for name, weights, quality in (
         ("decode", regenerator, same),
         ("evaluate", sasrec, "validation NDCG@20 of one model"),

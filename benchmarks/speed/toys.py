@@ -14,6 +14,8 @@ TOYS = load_dataset("toys", CONFIG.data)
 SOURCES = windows(TOYS.train, 50, last_only=True)[0]
 # The plain decoder is timed on these sources alone.
 SAMPLE = np.random.default_rng(0).choice(len(SOURCES), 150, replace=False)
+# The plain regenerator is timed on this many steps of its epoch.
+SAMPLED_STEPS = 25
 
 
 def patterns_and_pairs() -> tuple[Sequences, tuple[Ints, Ints]]:
