@@ -24,6 +24,7 @@ from dr4sr.pipeline.target import build_task
 from dr4sr.regeneration import decoding, mining
 from dr4sr.regeneration.pretraining import PretrainingTask
 from dr4sr.regeneration.regenerator import Regenerator
+from dr4sr.training.devices import uses_bfloat16
 from dr4sr.training.target import TargetTask
 
 
@@ -119,11 +120,14 @@ def useful_flops(lengths: Sequence[int], width: int = 64, hidden: int = 128) -> 
 
 
 def flops() -> Facts:
-    rates = {}
-    for dtype in (torch.float32, torch.bfloat16):
-        square = torch.randn(2048, 2048).to(dtype)
-        rates[str(dtype)[6:]] = 2 * 2048**3 / timed(lambda a=square: a @ a, 7)[0]
-    return {"matmul_rate": rates, "per_epoch": useful_flops(TOYS.train.tail(51).lengths - 1)}
+    """The matmul rate is that of the precision that training uses on this machine."""
+    halved = uses_bfloat16(CONFIG.training.precision, torch.device("cpu"))
+    square = torch.randn(2048, 2048).to(torch.bfloat16 if halved else torch.float32)
+    return {
+        "precision": "bfloat16" if halved else "float32",
+        "matmul_rate": 2 * 2048**3 / timed(lambda: square @ square, 7)[0],
+        "per_epoch": useful_flops(TOYS.train.tail(51).lengths - 1),
+    }
 
 
 if __name__ == "__main__":

@@ -3,6 +3,7 @@
 import json
 import logging
 import time
+import warnings
 from pathlib import Path
 from statistics import median
 
@@ -35,6 +36,7 @@ def epoch(data: str, epochs: int, loss: str, negatives: int) -> Facts:
             times[-1] += time.perf_counter()
 
     logging.getLogger("pytorch_lightning").setLevel(logging.ERROR)
+    warnings.simplefilter("ignore")
     seed_everything(0, verbose=False)
     toys = json.loads(Path(data).read_text())
     rows = [(u, item, 1, t) for u, one in enumerate(toys["train"]) for t, item in enumerate(one)]

@@ -67,32 +67,27 @@ def measure_all(folder: Path, peer_python: str, threads: int, epochs: int) -> Fa
             ours(name, weights=weights), plain(name, weights=weights), "plain", quality
         )
 
-    single = ours("epoch", epochs=epochs, settings={"training.precision": "float32"}, more_epochs=3)
-    rows["epoch_float32"] = row(single, rows["epoch"]["baseline"], "plain", trained)
     rows["personalizer"] = ours("personalizer", weights=regenerator)
     rows["flops"] = flops = ours("flops")
-    flops["share"] = {
-        dtype: flops["per_epoch"] / side["seconds"] / flops["matmul_rate"][dtype]
-        for dtype, side in (("bfloat16", binary), ("float32", single))
-    }
+    flops["share"] = flops["per_epoch"] / binary["seconds"] / flops["matmul_rate"]
     return rows
 
 
 def show(rows: Facts) -> None:
     print(f"{'':16}{'ratio':>8}{'target':>7}{'seconds':>18}{'peak MB':>14}{'quality':>18}")
-    for key in (*TARGETS, "epoch_float32"):
+    for key, target in TARGETS.items():
         one = rows[key]
         cells = [
             f"{one['ours'][field]:.4g} / {one['baseline'][field]:.4g}"
             for field in ("seconds", "peak_mb", "quality")
         ]
         print(
-            f"{key:16}{one['ratio']:8.1f}{TARGETS.get(key, ''):>7}{cells[0]:>18}{cells[1]:>14}"
+            f"{key:16}{one['ratio']:8.1f}{target:>7}{cells[0]:>18}{cells[1]:>14}"
             f"  {cells[2]}  (ours / {one['against']}; {one['quality']})"
         )
     print(f"A DR4SR+ epoch costs {rows['personalizer']['ratio']:.2f} DR4SR epochs.")
-    for dtype, share in rows["flops"]["share"].items():
-        print(f"SASRec in {dtype} does useful work at {share:.0%} of the {dtype} matmul rate.")
+    share, precision = rows["flops"]["share"], rows["flops"]["precision"]
+    print(f"SASRec does useful work at {share:.0%} of the {precision} matmul rate.")
 
 
 if __name__ == "__main__":
