@@ -16,6 +16,7 @@ _HOMES = {
     "export": "dr4sr.pipeline.export.command",
     "Recommender": "dr4sr.recommender.recommender",
     "UnknownItems": "dr4sr.recommender.recommender",
+    "similar": "dr4sr.recommender.neighbours",
     "simulate": "dr4sr.pipeline.simulation",
     "diversify": "dr4sr.rerank.plain",
     "learn_reranker": "dr4sr.rerank.plain",

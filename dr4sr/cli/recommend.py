@@ -1,4 +1,4 @@
-"""The `recommend` and `serve` commands."""
+"""The `recommend`, `similar` and `serve` commands."""
 
 import csv
 from pathlib import Path
@@ -6,16 +6,21 @@ from typing import Annotated, Any
 
 import typer
 
+import dr4sr
 from dr4sr.cli import show
 from dr4sr.cli.app import DIVERSITY_OPTIONS, LOG_OPTIONS, Result, Run, Shared, command
 from dr4sr.errors import UserError
 from dr4sr.progress import printable, say
 
-MODEL_OPTIONS: Shared = {
+_WHICH_MODEL: Shared = {
     "variant": (str, "--variant", "By default, the run's chosen one."),
     "seed": (int, "--seed", "By default, the first."),
     "model": (str, "--model", "Your own encoder, if the run was trained with one."),
     "refitted": (bool, "--refitted", "Use what `export --refit` trained on all the data."),
+}
+MODEL_OPTIONS: Shared = {
+    **_WHICH_MODEL,
+    "index": (bool, "--index", "Search an approximate index, which needs FAISS."),
     "blend": (str, "--blend", "`rules`, for the blend that the run trained with that option."),
     **DIVERSITY_OPTIONS,
 }
@@ -91,6 +96,17 @@ def recommend(
     if log is None:
         return {key: values[0] for key, values in answers.items()} | facts
     return {"users": given.labels.tolist()} | answers | facts
+
+
+@command(_show, _WHICH_MODEL)
+def similar(
+    run: Run,
+    item: Annotated[str, typer.Argument(help="An item's id.")],
+    k: Annotated[int, typer.Option("-k", "--k", min=1, help="How many neighbours.")] = 10,
+    **options: Any,
+) -> Result:
+    """List the items that lie nearest to an item."""
+    return dr4sr.similar(run, item, k, **options)
 
 
 @command(lambda result: say(f"Stopped serving at {result['url']}"), MODEL_OPTIONS)

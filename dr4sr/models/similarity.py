@@ -4,6 +4,7 @@ from collections.abc import Callable
 
 import torch
 from torch import Tensor, nn
+from torch.nn.functional import cosine_similarity
 
 from dr4sr.nn.partition import EXCLUDED, Cells, log_partition
 
@@ -41,6 +42,10 @@ class Similarity(nn.Module):
     def table(self, queries: Tensor, vectors: Tensor) -> Tensor:
         """Every query [n, d] with every item [m, d], to [n, m]."""
         raise NotImplementedError
+
+    def closeness(self, points: Tensor, item: int) -> Tensor:
+        """How near each item's own vector [m, d] lies to that of `item`."""
+        return cosine_similarity(points, points[item])
 
     def log_partition(
         self, queries: Tensor, vectors: Tensor, bias: Tensor, excluded: Cells

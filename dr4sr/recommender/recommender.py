@@ -27,9 +27,11 @@ from dr4sr.data.sequences import Ints, Sequences
 from dr4sr.data.windows import chunk_bounds
 from dr4sr.errors import UserError, unknown
 from dr4sr.evaluation.scorer import Scorer, masked_scores, rows_per_block
+from dr4sr.models.model import Model
 from dr4sr.recommender.candidates import top_candidates
 from dr4sr.recommender.diverse import chosen_settings, diverse_config, run_diversifier
-from dr4sr.recommender.histories import Histories, Reader
+from dr4sr.recommender.histories import Histories, Reader, as_id
+from dr4sr.recommender.index import ItemIndex
 from dr4sr.recommender.stored_run import StoredRun
 from dr4sr.rerank.base import Reranker
 
@@ -55,12 +57,18 @@ class Lists:
     scores: NDArray[np.float32]
 
 
+def _check_length(k: Any) -> None:
+    if isinstance(k, bool) or not isinstance(k, Integral) or k < 1:
+        raise UserError(f"k must be a whole number from 1, not {k!r:.60}.")
+
+
 class Recommender:
     def __init__(self, scorer: Scorer, dataset: Dataset, config: Config, variant: str) -> None:
         self.scorer, self.dataset, self.config, self.variant = scorer, dataset, config, variant
         # How lists are diversified, if they are.
         self.method: str | None = None
         self.reranker: Reranker | None = None
+        self.item_index: ItemIndex | None = None
         self._index = {item: index for index, item in enumerate(dataset.items.ids)}
         counts = np.bincount(dataset.train.items, minlength=len(dataset.items))
         self._popularity = torch.from_numpy(counts / counts.sum()).float()
@@ -78,11 +86,13 @@ class Recommender:
         strength: float | None = None,
         window: int | None = None,
         max_accuracy_loss: str | float | None = None,
+        index: bool = False,
     ) -> Recommender:
         """By default the chosen variant at its first seed, as it was evaluated.
 
         `model` names your own encoder again. `refitted` takes what `export --refit` trained.
         `diversify` names a re-ranker. What it has to learn or choose is kept in the run.
+        `index` finds the best items approximately, which is faster in a large catalogue.
         """
         validated = StoredRun(run, model)
         stored = validated.refitted(variant) if refitted else validated
@@ -100,6 +110,8 @@ class Recommender:
                 tuner = run_diversifier(before, validated, seed, False)
             method, settings = chosen_settings(tuner, strength)
             recommender.method, recommender.reranker = method, own.reranker(method, settings)
+        if index:
+            recommender.item_index = ItemIndex.of(recommender.scorer, stored.dataset.train)
         return recommender
 
     @property
@@ -139,6 +151,22 @@ class Recommender:
             warnings.warn(UnknownItems(reader.unknown), stacklevel=3)
         return (self.table(given, part, lists) for part, lists in self.parts(given, k, closed))
 
+    @torch.no_grad()
+    def similar(self, item: Any, k: int = 10) -> pd.DataFrame:
+        """A row for each `rank` of an item's neighbours, with the `item` and its `score`."""
+        _check_length(k)
+        if not isinstance(self.scorer, Model):
+            raise UserError("Only a network has item vectors, and this is a baseline or a blend.")
+        own = self._index.get(as_id(item))
+        if own is None:
+            raise UserError(f"This run has no item {as_id(item)!r:.60}.")
+        scores = self.scorer.similarity.closeness(self.scorer.table().vectors, own)
+        scores[own] = -torch.inf
+        items, best = top_candidates(scores[None], min(k, len(scores) - 1))
+        texts = {column: texts.take(items[0].numpy()) for column, texts in self._texts.items()}
+        ranks = np.arange(1, items.shape[1] + 1)
+        return pd.DataFrame({"rank": ranks, **texts, "score": best[0].numpy()})
+
     def reader(self) -> Reader:
         return Reader(self._index, self.dataset.users)
 
@@ -176,8 +204,7 @@ class Recommender:
         self, given: Histories, k: int, closed: Marks | None
     ) -> Iterator[tuple[slice, Lists]]:
         """The lists of one run of histories after another, in memory that does not grow."""
-        if isinstance(k, bool) or not isinstance(k, Integral) or k < 1:
-            raise UserError(f"k must be a whole number from 1, not {k!r:.60}.")
+        _check_length(k)
         size = max(_SLOTS_PER_TABLE // min(k, len(self._index)), 1)
         parts = [slice(start, start + size) for start in range(0, len(given.users) or 1, size)]
         return (
@@ -197,37 +224,62 @@ class Recommender:
         """No list holds a `closed` item, nor one of those `denied` to its own history."""
         shape = (len(histories), min(k, len(self._index)))
         lists = Lists(np.zeros(shape, np.int64), np.full(shape, -np.inf, np.float32))
-        for rows, scores in self._scores(histories, users):
+        count = max(shape[1], self.reranker.config.candidates) if self.reranker else shape[1]
+        for rows, items, scores in self._candidates(histories, users, count, closed, denied):
+            if self.reranker is not None:
+                items, scores = self.reranker(items, scores, shape[1])
+            lists.items[rows], lists.scores[rows] = items.numpy(), scores.float().numpy()
+        return lists
+
+    def _candidates(
+        self,
+        histories: Sequences,
+        users: Ints,
+        count: int,
+        closed: Marks | None,
+        denied: Sequences | None,
+    ) -> Iterator[tuple[Ints, Tensor, Tensor]]:
+        """Some histories at a time, with their best items and scores."""
+        left = np.ones(len(histories), bool)
+        if self.item_index is not None:
+            barred = [histories] * self.dataset.mask_history + ([] if denied is None else [denied])
+            for rows, queries in self._queries(histories, users, left):
+                hidden = [one.take(rows) for one in barred]
+                full, items, scores = self.item_index.candidates(queries, count, closed, hidden)
+                # A history for which the index has too few items is ranked exactly.
+                left[rows[full]] = False
+                yield rows[full], items, scores
+        for rows, scores in self._scores(histories, users, left):
             if closed is not None:
                 scores.masked_fill_(torch.from_numpy(closed), -torch.inf)
             if denied is not None:
                 own = denied.take(rows)
                 scores[torch.from_numpy(own.owners), torch.from_numpy(own.items)] = -torch.inf
-            items, best = self._choose(scores, shape[1])
-            lists.items[rows], lists.scores[rows] = items.numpy(), best.float().numpy()
-        return lists
+            yield rows, *top_candidates(scores, count)
 
-    def _choose(self, scores: Tensor, k: int) -> tuple[Tensor, Tensor]:
-        """The one place where the top candidates become a list."""
-        if self.reranker is None:
-            return top_candidates(scores, k)
-        return self.reranker(*top_candidates(scores, max(k, self.reranker.config.candidates)), k)
-
-    def _scores(self, histories: Sequences, users: Ints) -> Iterator[tuple[Ints, Tensor]]:
-        """Some histories at a time, with their scores over the catalogue."""
-        size = rows_per_block(len(self._index))
-        empty, others = np.flatnonzero(histories.lengths == 0), np.flatnonzero(histories.lengths)
-        for start in range(0, len(empty), size):
-            rows = empty[start : start + size]
-            yield rows, self._popularity.repeat(len(rows), 1)
+    def _queries(
+        self, histories: Sequences, users: Ints, asked: Marks
+    ) -> Iterator[tuple[Ints, Tensor]]:
+        """Some of the `asked` histories at a time, apart from the empty ones."""
+        others = np.flatnonzero(asked & (histories.lengths > 0))
         costs = np.minimum(histories.lengths[others], self.config.model.max_length)
         for low, high in pairwise(chunk_bounds(costs, _ROWS_PER_CHUNK)):
             rows = others[low:high]
             seen, known = histories.take(rows), users[rows]
-            queries = self.scorer.encode(seen, known if (known >= 0).any() else None)
+            yield rows, self.scorer.encode(seen, known if (known >= 0).any() else None)
+
+    def _scores(
+        self, histories: Sequences, users: Ints, asked: Marks
+    ) -> Iterator[tuple[Ints, Tensor]]:
+        """Some of the `asked` histories at a time, with their scores over the catalogue."""
+        size, empty = rows_per_block(len(self._index)), np.flatnonzero(histories.lengths == 0)
+        for start in range(0, len(empty), size):
+            rows = empty[start : start + size]
+            yield rows, self._popularity.repeat(len(rows), 1)
+        for rows, queries in self._queries(histories, users, asked):
             for start in range(0, len(rows), size):
                 block = slice(start, start + size)
-                hidden = seen.take(block) if self.dataset.mask_history else None
+                hidden = histories.take(rows[block]) if self.dataset.mask_history else None
                 yield rows[block], masked_scores(self.scorer, queries[block], hidden)
 
     @cached_property

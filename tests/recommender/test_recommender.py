@@ -46,7 +46,9 @@ def test_lists_give_the_ranks_that_the_evaluator_stored(tiny_run, variant):
     assert ranks_from_lists(recommender, run.dataset.test) == stored.tolist()
 
 
-@pytest.mark.parametrize("model", ["fmlp", "rules", "popularity"])
+@pytest.mark.parametrize(
+    "model", ["fmlp", "rules", "popularity", "mf", "cml", "lrml", "transcf", "mrmn"]
+)
 def test_other_models_give_their_stored_ranks_too(tiny_log, tiny_recipe, tmp_path, model):
     settings = {"training.max_rounds": 1}
     dr4sr.train(

@@ -37,3 +37,6 @@ class Distance(Similarity):
 
     def table(self, queries: Tensor, vectors: Tensor) -> Tensor:
         return squared_distances(queries, vectors).neg_()
+
+    def closeness(self, points: Tensor, item: int) -> Tensor:
+        return -(points - points[item]).square().sum(1)

@@ -1,0 +1,89 @@
+"""An approximate nearest-neighbour index over the items, from FAISS."""
+
+import math
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from dr4sr.data.log import Marks
+from dr4sr.data.sequences import Sequences
+from dr4sr.errors import UserError
+from dr4sr.evaluation.scorer import Scorer
+from dr4sr.models.model import Model
+
+# A smaller catalogue is searched whole: it has too few items to learn cells and codes from.
+_APPROXIMATE_FROM = 2048
+_PROBE_QUERIES, _PROBE_DEPTH, _WANTED_RECALL = 300, 10, 0.97
+# A search fetches at most this many more items, in place of those that a list may not hold.
+_MOST_SPARES = 200
+
+
+class ItemIndex:
+    """Inverted cells of 4-bit codes, whose best matches are scored again exactly.
+
+    It searches as few cells as give `probes`, some typical queries, the wanted recall.
+    """
+
+    def __init__(self, vectors: Tensor, metric: str, probes: Tensor) -> None:
+        try:
+            import faiss
+        except ModuleNotFoundError:
+            raise UserError("An index needs FAISS: pip install 'dr4sr[index]'.") from None
+        points, (count, width) = vectors.detach().numpy(), vectors.shape
+        self._sign = 1 if metric == "dot" else -1
+        measure = faiss.METRIC_INNER_PRODUCT if metric == "dot" else faiss.METRIC_L2
+        cells, parts = math.isqrt(count), width if width % 2 else width // 2
+        small = count < _APPROXIMATE_FROM
+        layout = "Flat" if small else f"IVF{cells},PQ{parts}x4fs,RFlat"
+        self._index = faiss.index_factory(width, layout, measure)
+        self._index.train(points)
+        self._index.add(points)
+        # Of the probes' exact top items.
+        self.recall = 1.0
+        if small:
+            return
+        exact = faiss.knn(probes.numpy(), points, _PROBE_DEPTH, measure)[1]
+        for searched in np.unique(np.geomspace(1, cells, 24).round()):
+            faiss.extract_index_ivf(self._index).nprobe = int(searched)
+            self._index.k_factor = 8 + searched / 8
+            found = self.search(probes, _PROBE_DEPTH)[0].numpy()
+            self.recall = float((found[:, :, None] == exact[:, None]).any(1).mean())
+            if self.recall >= _WANTED_RECALL:
+                break
+
+    @classmethod
+    @torch.no_grad()
+    def of(cls, scorer: Scorer, histories: Sequences) -> "ItemIndex":
+        """`histories` are the training sequences."""
+        if not isinstance(scorer, Model) or scorer.similarity.metric is None:
+            raise UserError(
+                "An index serves models that score by a dot product or a plain distance, and this "
+                "one does not. Leave out --index: it is then ranked exactly."
+            )
+        users = np.random.default_rng(0).permutation(len(histories))[:_PROBE_QUERIES]
+        # Half are asked as strangers, whose queries may lie elsewhere.
+        known = np.where(np.arange(len(users)) % 2, users, -1)
+        probes = scorer.encode(histories.take(users), known)
+        return cls(scorer.table().vectors, scorer.similarity.metric, probes)
+
+    def search(self, queries: Tensor, count: int) -> tuple[Tensor, Tensor]:
+        """Items and the model's scores [queries, count], best first. An empty slot has item -1."""
+        values, items = self._index.search(queries.numpy(), count)
+        return torch.from_numpy(items), torch.from_numpy(self._sign * values)
+
+    def candidates(
+        self, queries: Tensor, count: int, closed: Marks | None, hidden: list[Sequences]
+    ) -> tuple[Marks, Tensor, Tensor]:
+        """Which queries have `count` matches that are not `closed` or `hidden`, and the matches."""
+        barred = sum(int(one.lengths.max()) for one in hidden)
+        barred += 0 if closed is None else int(closed.sum())
+        items, scores = self.search(queries, count + min(barred, _MOST_SPARES))
+        found, size = items.numpy(), self._index.ntotal
+        usable = found >= 0 if closed is None else (found >= 0) & ~closed[found]
+        for one in hidden:
+            keys = np.arange(len(found))[:, None] * size + found
+            usable &= ~np.isin(keys, one.owners * size + one.items)
+        full = usable.sum(1) >= count
+        kept = torch.from_numpy(usable & (usable.cumsum(1) <= count) & full[:, None])
+        return full, items[kept].view(-1, count), scores[kept].view(-1, count)
