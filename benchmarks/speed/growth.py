@@ -1,6 +1,6 @@
 """Time and peak memory on synthetic logs of 0.2, 2 and 20 million events, into results/growth.json.
 
-An epoch is its set-up plus the mean of 100 steps times its steps. Decoding and ranking are timed on
+An epoch is its set-up plus the mean of 50 steps times its steps. Decoding and ranking are timed on
 a sample of users. Everything else is run whole.
 """
 
@@ -24,7 +24,7 @@ from dr4sr.data.sequences import Sequences
 
 EVENTS = (200_000, 2_000_000, 20_000_000)
 EVENTS_PER_ITEM = 40
-STEPS, USERS = 100, 1000
+STEPS, USERS = 50, 500
 
 
 def write_log(path: str, events: int) -> Facts:

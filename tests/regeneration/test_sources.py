@@ -41,7 +41,13 @@ def slow_counts(window, decay, backward):
 def test_drawn_targets_follow_their_formula(mask_history):
     settings = {"window": 3, "decay": 0.5, "backward": 0.3}
     source = SOURCES["drawn"](
-        material(mask_history), draws=100, recent=4, recency=1, sharpness=2, levelling=0.5, **settings
+        material(mask_history),
+        draws=100,
+        recent=4,
+        recency=1,
+        sharpness=2,
+        levelling=0.5,
+        **settings,
     )
     counts, expected = slow_counts(**settings), np.zeros((len(PREFIXES), ITEMS))
     counts /= counts.sum(1, keepdims=True) ** 0.5
@@ -57,11 +63,20 @@ def test_drawn_targets_follow_their_formula(mask_history):
 
 
 def test_an_item_votes_for_its_largest_followers_alone():
-    source = SOURCES["drawn"](material(False), followers=3, window=10, decay=1, backward=0, levelling=0)
+    source = SOURCES["drawn"](
+        material(False), followers=3, window=10, decay=1, backward=0, levelling=0
+    )
     votes = source.votes(Sequences.from_lists([[item] for item in range(ITEMS)])).toarray()
     assert ((votes > 0).sum(1) == 3).all()
     expected = np.sort(slow_counts(10, 1, 0))[:, -3:]
     np.testing.assert_allclose(np.sort(votes)[:, -3:], expected, rtol=2e-3)
+
+
+def test_counting_in_blocks_gives_the_same_votes(monkeypatch):
+    whole = SOURCES["drawn"](material()).votes(ORIGINALS.sequences)
+    monkeypatch.setattr("dr4sr.regeneration.sources.drawn._EVENTS_PER_BLOCK", 20)
+    in_blocks = SOURCES["drawn"](material()).votes(ORIGINALS.sequences)
+    np.testing.assert_array_equal(in_blocks.toarray(), whole.toarray())
 
 
 def test_a_prefix_with_nothing_left_to_draw_gets_no_target():

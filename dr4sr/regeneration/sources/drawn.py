@@ -1,5 +1,7 @@
 """Extra targets for every prefix, drawn afresh at each step from counts of nearby pairs."""
 
+from collections.abc import Iterator
+from itertools import pairwise
 from typing import Annotated
 
 import numpy as np
@@ -10,10 +12,12 @@ from dr4sr.data.examples import Examples
 from dr4sr.data.pair_counts import pair_counts
 from dr4sr.data.sequences import Sequences, offsets_of, spans
 from dr4sr.data.traced import Traced
+from dr4sr.data.windows import chunk_bounds
 from dr4sr.regeneration.source import Material, TargetSource
 
 Few = Annotated[int, Bounds(1, 100)]
 _VETO = -1e30
+_EVENTS_PER_BLOCK = 500_000
 
 
 class DrawnTargets(TargetSource):
@@ -38,9 +42,9 @@ class DrawnTargets(TargetSource):
         recency: NonNegative = 1.0,
         sharpness: Annotated[float, Bounds(0.1, 8)] = 2.5,
     ) -> None:
-        counts = pair_counts(material.histories(), material.item_count, window, decay)
         rng = np.random.default_rng(material.seed)
-        votes = _largest(csr_array(counts + backward * counts.T), followers, rng)
+        blocks = _counts_by_block(material, window, decay, backward)
+        votes = csr_array(vstack([_largest(block, followers, rng) for block in blocks]))
         totals = np.repeat(votes.sum(1), np.diff(votes.indptr))
         votes.data /= totals**levelling
         # Below the votes, each item's veto of itself.
@@ -79,6 +83,22 @@ class DrawnTargets(TargetSource):
         rows = np.repeat(rows, self.draws)
         weights = np.full(len(rows), 1 / self.draws, np.float32)
         return Examples(rows, votes.indices[cells].astype(np.int64), weights, np.zeros_like(rows))
+
+
+def _counts_by_block(
+    material: Material, window: int, decay: float, backward: float
+) -> Iterator[csr_array]:
+    """Some voters' rows at a time. All of a large log's pairs would not fit in memory."""
+    histories, item_count = material.histories(), material.item_count
+    events = np.bincount(histories.items, minlength=item_count)
+    order, offsets = np.argsort(histories.items), offsets_of(events)
+    for low, high in pairwise(chunk_bounds(events, _EVENTS_PER_BLOCK)):
+        starts = order[offsets[low] : offsets[high]]
+        after, before = (
+            pair_counts(histories, item_count, window, decay, starts, back)
+            for back in (False, True)
+        )
+        yield (after + backward * before)[low:high]
 
 
 def _largest(table: csr_array, count: int, rng: np.random.Generator) -> csr_array:
