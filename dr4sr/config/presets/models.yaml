@@ -2,11 +2,33 @@
 models:
   # Each prefix is encoded by itself, so a batch is about 256 prefixes, not 256 sequences.
   fmlp: {training.batch_events: 300, personalizer.batch_size: 48}
-  mf: {model.max_length: 200}
-  cml: {model.max_length: 200, loss.name: hinge, loss.rank_weighting: true}
-  lrml: {model.max_length: 200, loss.name: hinge}
-  mrmn: {model.max_length: 200, loss.name: hinge}
-  transcf: {model.max_length: 200, loss.name: hinge}
+  # Chosen on the validation split of Beauty: see benchmarks/metric/trials.yaml.
+  cml:
+    model.max_length: 200
+    loss.name: hinge
+    loss.margin: 1
+    loss.draws: 10
+    loss.rank_weighting: true
+    training.batch_events: 5000
+    training.learning_rate: 0.02
+  mf:
+    model.max_length: 200
+    loss.name: hinge
+    loss.margin: 1
+    loss.draws: 20
+    loss.rank_weighting: true
+    training.batch_events: 5000
+    training.learning_rate: 0.02
+    training.weight_decay: 1.5e-4
+  lrml: &translating
+    model.max_length: 200
+    loss.name: hinge
+    loss.margin: 1
+    loss.draws: 5
+    training.batch_events: 5000
+    training.learning_rate: 0.03
+  mrmn: *translating
+  transcf: *translating
   popularity: &baseline {run.variants: [original], run.reference: original}
   rules: *baseline
   inf-ae: *baseline

@@ -55,7 +55,7 @@ class CML(UserModel):
         width: int,
         max_length: int,
         side_data: SideData,
-        covariance: NonNegative = 1.0,
+        covariance: NonNegative = 10.0,
         features: NonNegative = 0.0,
         hidden: Count = 128,
     ) -> None:
