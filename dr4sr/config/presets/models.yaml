@@ -20,15 +20,21 @@ models:
     training.batch_events: 5000
     training.learning_rate: 0.02
     training.weight_decay: 1.5e-4
-  lrml: &translating
+  lrml: &lrml
     model.max_length: 200
     loss.name: hinge
     loss.margin: 1
     loss.draws: 5
     training.batch_events: 5000
     training.learning_rate: 0.03
-  mrmn: *translating
-  transcf: *translating
+  mrmn: *lrml
+  transcf:
+    model.max_length: 200
+    loss.name: hinge
+    loss.margin: 1
+    loss.draws: 10
+    training.batch_events: 5000
+    training.learning_rate: 0.02
   popularity: &baseline {run.variants: [original], run.reference: original}
   rules: *baseline
   inf-ae: *baseline

@@ -104,8 +104,8 @@ class TransCF(UserModel):
         histories: Sequences,
         width: int,
         max_length: int,
-        pull: NonNegative = 0.01,
-        neighbourhood: NonNegative = 0.01,
+        pull: NonNegative = 0.1,
+        neighbourhood: NonNegative = 0.1,
     ) -> None:
         similarity = Translated(item_count, histories, pull, neighbourhood)
         super().__init__(item_count, len(histories), width, max_length, similarity)
