@@ -87,7 +87,7 @@ class LossConfig:
     # The negatives that a batch shares under `sampled-softmax`.
     samples: Count = 1024
     # `hinge` sets a target against the best scored of `draws` negatives.
-    margin: NonNegative = 0.5
+    margin: NonNegative = 0.25
     draws: Annotated[int, Bounds(1, 1000)] = 10
     # Weight each hinge by the log of the target's rank, as those draws estimate it.
     rank_weighting: bool = False
