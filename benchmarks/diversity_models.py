@@ -28,6 +28,7 @@ SETTINGS: dict[str, Any] = {
         "embedding_updates": "auto",
         "average_steps": 400,
         "round_steps": 300,
+        "scale_rounds": False,
         "patience": 2,
         "max_rounds": 10,
         "precision": "auto",
