@@ -13,7 +13,8 @@ from dr4sr.evaluation.scorer import Scorer
 from dr4sr.models.model import Model
 
 # A smaller catalogue is searched whole: it has too few items to learn cells and codes from.
-_APPROXIMATE_FROM = 2048
+_APPROXIMATE_FROM = 10_000
+_RESCORED_PER_ITEM = 25
 _PROBE_QUERIES, _PROBE_DEPTH, _WANTED_RECALL = 300, 10, 0.97
 # A search fetches at most this many more items, in place of those that a list may not hold.
 _MOST_SPARES = 200
@@ -33,23 +34,25 @@ class ItemIndex:
         points, (count, width) = vectors.detach().numpy(), vectors.shape
         self._sign = 1 if metric == "dot" else -1
         measure = faiss.METRIC_INNER_PRODUCT if metric == "dot" else faiss.METRIC_L2
-        cells, parts = math.isqrt(count), width if width % 2 else width // 2
-        small = count < _APPROXIMATE_FROM
-        layout = "Flat" if small else f"IVF{cells},PQ{parts}x4fs,RFlat"
-        self._index = faiss.index_factory(width, layout, measure)
+        self._index: faiss.Index = faiss.IndexFlat(width, measure)
+        if count < _APPROXIMATE_FROM:
+            self._index.add(points)
+            return
+        # Cells are formed by distance even for a dot product, under which long vectors would claim
+        # most items. Only then are they searched by the model's own metric.
+        centres, cells = faiss.IndexFlat(width, faiss.METRIC_L2), 2 * math.isqrt(count)
+        codes = faiss.IndexIVFPQFastScan(centres, width, cells, width, 4, measure)
+        codes.cp.spherical, codes.cp.max_points_per_centroid = False, 64
+        self._index = faiss.IndexRefineFlat(codes)
+        self._index.k_factor = _RESCORED_PER_ITEM
         self._index.train(points)
         self._index.add(points)
-        # Of the probes' exact top items.
-        self.recall = 1.0
-        if small:
-            return
+        centres.metric_type = measure
         exact = faiss.knn(probes.numpy(), points, _PROBE_DEPTH, measure)[1]
         for searched in np.unique(np.geomspace(1, cells, 24).round()):
-            faiss.extract_index_ivf(self._index).nprobe = int(searched)
-            self._index.k_factor = 8 + searched / 8
+            codes.nprobe = int(searched)
             found = self.search(probes, _PROBE_DEPTH)[0].numpy()
-            self.recall = float((found[:, :, None] == exact[:, None]).any(1).mean())
-            if self.recall >= _WANTED_RECALL:
+            if (found[:, :, None] == exact[:, None]).any(1).mean() >= _WANTED_RECALL:
                 break
 
     @classmethod

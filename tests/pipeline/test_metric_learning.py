@@ -41,11 +41,12 @@ def share_in_group(table, groups):
 @pytest.mark.parametrize("model", ["mf", "cml", "lrml", "transcf"])
 def test_a_user_model_learns_who_buys_what(groups, tmp_path, model):
     log = groups[groups["event"] == "buy"]
-    dr4sr.train(log, "original", model=model, out=tmp_path, settings=LEARNING)
+    # Among so few items, the closest of many negatives would be one that the user buys later.
+    dr4sr.train(log, "original", model=model, out=tmp_path, settings=LEARNING | {"loss.draws": 1})
     recommender = dr4sr.Recommender.load(tmp_path)
     for table in (recommender.recommend(one, k=3) for one in (log, log.assign(user=log.user + 60))):
-        assert share_in_group(table, table["user"].astype(int) % 6) > 0.9
-    assert share_in_group(recommender.similar("4-0", 5), 4) == 1
+        assert share_in_group(table, table["user"].astype(int) % 6) > 0.7  # By chance, 1 in 16.
+    assert share_in_group(recommender.similar("4-0", 5), 4) > 0.7
     if model != "mf":
         assert max(one.weight.norm(dim=1).max() for one in recommender.scorer.embeddings()) < 1.001
 

@@ -17,8 +17,8 @@ pytest.importorskip("faiss")
 @pytest.mark.parametrize(("metric", "width"), [("dot", 16), ("distance", 16), ("distance", 7)])
 def test_the_index_finds_nearly_all_of_the_exact_best(metric, width):
     torch.manual_seed(0)
-    points = torch.randn(40, width)[torch.randint(40, (4400,))] + 0.5 * torch.randn(4400, width)
-    vectors, probes, queries = points.split([4000, 200, 200])
+    points = torch.randn(40, width)[torch.randint(40, (10_400,))] + torch.randn(10_400, width) / 2
+    vectors, probes, queries = points.split([10_000, 200, 200])
     exact = queries @ vectors.T if metric == "dot" else -torch.cdist(queries, vectors).square()
     items, scores = ItemIndex(vectors, metric, probes).search(queries, 10)
     assert 0.94 < (items[:, :, None] == exact.topk(10)[1][:, None]).any(1).float().mean() < 1

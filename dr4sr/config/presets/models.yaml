@@ -20,6 +20,7 @@ models:
     training.batch_events: 5000
     training.learning_rate: 0.02
     training.weight_decay: 1.5e-4
+    training.embedding_updates: dense  # Lazy updates have no weight decay.
   lrml: &lrml
     model.max_length: 200
     loss.name: hinge
