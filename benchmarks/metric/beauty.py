@@ -1,0 +1,56 @@
+"""The user models on Beauty: `python beauty.py RUNS` adds their rows to the accuracy table.
+
+It also sets each against the factorisation, and scores it for users that it is not told.
+"""
+
+import sys
+from dataclasses import asdict, replace
+from pathlib import Path
+
+import numpy as np
+from shared import RESULTS, save, saved
+
+import dr4sr
+from dr4sr.config.load import for_variant, load_config
+from dr4sr.data.load import load_dataset
+from dr4sr.evaluation.metrics import per_user, summarise
+from dr4sr.evaluation.ranking import rank_targets
+from dr4sr.pipeline.evidence import paired_interval
+from dr4sr.pipeline.tables.cells import find_stage
+from dr4sr.pipeline.tables.plan import Cell, Line
+from dr4sr.recommender.stored_run import stored_ranks
+from dr4sr.recommender.weights import load_scorer
+
+MODELS = ("popularity", "mf", "cml", "transcf", "lrml", "mrmn")
+STRANGERS = 5000
+
+
+def stage_of(runs: Path, model: str):
+    return find_stage(runs, Cell(Line("beauty", model, "default", "original"), 0))
+
+
+def scorer_of(runs: Path, model: str, dataset):
+    config = for_variant(load_config(model=model), "original")[0]
+    return load_scorer(stage_of(runs, model), config, dataset)
+
+
+if __name__ == "__main__":
+    runs, dataset = Path(sys.argv[1]), load_dataset("beauty", load_config().data)
+    sample = np.random.default_rng(0).permutation(len(dataset.test.users))[:STRANGERS]
+    strangers = replace(dataset.test.take(sample), users=np.full(STRANGERS, -1))
+    for model in sys.argv[2:] or MODELS:
+        if model in saved("beauty"):
+            continue
+        cell = {"datasets": "beauty", "models": model, "variants": "original", "preset": "default"}
+        dr4sr.reproduce("table3", **cell, out=runs, rows=RESULTS.with_name("accuracy.csv"))
+        stage = stage_of(runs, model)
+        ranks = stored_ranks(stage, "test")
+        facts = {split: stage.summary[split] for split in ("validation", "test")}
+        for other in MODELS[: min(MODELS.index(model), 2)]:
+            pair = ranks, stored_ranks(stage_of(runs, other), "test")
+            gains = (per_user(one, "ndcg@10")[None] for one in pair)
+            facts[f"ndcg@10 over {other}"] = asdict(paired_interval(*gains))
+        unknown = rank_targets(scorer_of(runs, model, dataset), strangers, dataset.mask_history)
+        facts["sample"] = {"known": summarise(ranks[sample]), "from history": summarise(unknown)}
+        facts["rounds"] = [round(one["score"], 5) for one in stage.summary.get("rounds", [])]
+        save("beauty", model, facts | {"cpu_seconds": round(stage.cpu_seconds, 1)})

@@ -1,0 +1,53 @@
+"""CML on Beauty at 256 pairs a batch under each sampler: accuracy, and what it recommends."""
+
+import numpy as np
+from shared import save, saved, train
+
+from dr4sr.config.load import load_config
+from dr4sr.data.load import load_dataset
+from dr4sr.evaluation.metrics import MISS, summarise
+from dr4sr.recommender.recommender import Recommender
+
+# A plain triplet loss, as Tran et al. train it, under CML's own optimiser.
+SETTINGS = {
+    "model": {"name": "cml", "width": 64, "args": {"covariance": 0}},
+    "loss": {"margin": 1, "draws": 5, "rank_weighting": False},
+    "training": {
+        "batch_events": 256,
+        "optimizer": "adagrad",
+        "learning_rate": 0.1,
+        "embedding_updates": "lazy",
+        "round_steps": 1200,
+        "max_rounds": 5,
+        "patience": 2,
+    },
+}
+SAMPLERS = {
+    "uniform": {"loss.negatives": "uniform"},
+    "popularity": {"loss.negatives": "popularity"},
+    "two-stage": {"loss.negatives": "two-stage"},
+    "two-stage, mild": {
+        "loss.negatives": "two-stage",
+        "loss.candidates": 50,
+        "loss.popularity_power": 0.5,
+    },
+}
+
+if __name__ == "__main__":
+    config = load_config()
+    dataset = load_dataset("beauty", config.data)
+    test, counts = dataset.test, np.bincount(dataset.train.items, minlength=len(dataset.items))
+    for name, settings in SAMPLERS.items():
+        if name in saved("samplers"):
+            continue
+        model, facts = train(dataset, SETTINGS | settings)
+        recommender = Recommender(model, dataset, config, "original")
+        lists = recommender.lists(test.histories, test.users, MISS - 1).items
+        hits, top = lists == test.targets[:, None], lists[:, :10]
+        facts |= {
+            "test": summarise(np.where(hits.any(1), hits.argmax(1) + 1, MISS)),
+            "mean_count@10": float(counts[top].mean()),
+            "mean_count_of_targets": float(counts[test.targets].mean()),
+            "coverage@10": len(np.unique(top)) / len(counts),
+        }
+        save("samplers", name, facts)
