@@ -13,6 +13,8 @@ from dr4sr.recommender.stored_run import stored_ranks
 
 Seeds = Mapping[int, Artifact]
 JUDGED_BY = "ndcg@20"
+# Less than a verdict grants: choosing a lucky equal costs nothing, and missing a gain does.
+_CHOICE_LUCK = 0.01
 ONE_SEED = (
     "One seed cannot measure the luck of training, so its verdict is provisional: the interval "
     f"assumes that luck moves a score by about {LUCK:.0%}. Add --seeds 3 to measure it."
@@ -36,11 +38,13 @@ def is_blend(seeds: Seeds) -> bool:
     return any("blend" in stage.summary for stage in seeds.values())
 
 
-def difference(ours: Seeds, theirs: Seeds, split: str, comparisons: float) -> dict[str, Any]:
+def difference(
+    ours: Seeds, theirs: Seeds, split: str, comparisons: float, luck: float = LUCK
+) -> dict[str, Any]:
     """`ours` less `theirs` over the seeds that both have, with its interval and verdict."""
     seeds = ours.keys() & theirs.keys()
     first, second = (user_scores({s: side[s] for s in seeds}, split) for side in (ours, theirs))
-    interval = paired_interval(first, second, comparisons)
+    interval = paired_interval(first, second, comparisons, luck)
     facts = {"metric": JUDGED_BY, "seeds": len(seeds), "provisional": len(seeds) == 1}
     return facts | {"verdict": interval.verdict} | asdict(interval)
 
@@ -59,7 +63,9 @@ def choose(trained: Mapping[str, Seeds], fallback: str) -> str:
     rivals = [name for name, seeds in trained.items() if name != fallback and not is_blend(seeds)]
     # Only a false gain can mislead the choice, so the test is one-sided.
     gains = {
-        name: difference(trained[name], trained[fallback], "validation", len(rivals) / 2)
+        name: difference(
+            trained[name], trained[fallback], "validation", len(rivals) / 2, _CHOICE_LUCK
+        )
         for name in rivals
     }
     better = [name for name, gain in gains.items() if gain["verdict"] == "helped"]

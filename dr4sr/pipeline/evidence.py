@@ -27,7 +27,9 @@ class Interval:
         return "helped" if self.low > 0 else "hurt" if self.high < 0 else "cannot tell"
 
 
-def paired_interval(ours: Scores, theirs: Scores, comparisons: float = 1) -> Interval:
+def paired_interval(
+    ours: Scores, theirs: Scores, comparisons: float = 1, luck: float = LUCK
+) -> Interval:
     """For the mean of `ours - theirs`, both [seeds, users], as one of `comparisons` (Bonferroni).
 
     Seeds and users are crossed random effects. Each variance gets its own t quantile: pooling
@@ -40,7 +42,7 @@ def paired_interval(ours: Scores, theirs: Scores, comparisons: float = 1) -> Int
     # variance stays positive when a handful of them happen to agree.
     parts = [
         ((by_user**2).mean() / users, max(np.count_nonzero(by_user) - 1, 1)),
-        (LUCK**2 * (ours.mean() ** 2 + theirs.mean() ** 2) / seeds, np.inf),
+        (luck**2 * (ours.mean() ** 2 + theirs.mean() ** 2) / seeds, np.inf),
     ]
     if seeds > 1 and users > 1:
         by_seed = differences.mean(1)
