@@ -6,7 +6,6 @@ from scipy import stats
 from benchmarks.false_alarms import rates
 from dr4sr.artifacts.files import write_table
 from dr4sr.artifacts.store import Artifact
-from dr4sr.pipeline import evidence
 from dr4sr.pipeline.comparison import choose, compare, difference
 from dr4sr.pipeline.evidence import LUCK, paired_interval
 
@@ -27,11 +26,10 @@ def test_luck_is_no_gain_even_when_the_users_leave_no_doubt(seeds, luck):
     assert np.mean(alarms) <= 0.075
 
 
-def test_without_luck_one_seed_gives_the_paired_t_interval(monkeypatch):
-    monkeypatch.setattr(evidence, "LUCK", 0)
+def test_without_luck_one_seed_gives_the_paired_t_interval():
     ours, theirs = np.random.default_rng(0).random((2, 1, 2000))
     expected = stats.ttest_rel(ours[0], theirs[0]).confidence_interval(1 - 0.05 / 3)
-    found = paired_interval(ours, theirs, comparisons=3)
+    found = paired_interval(ours, theirs, comparisons=3, luck=0)
     assert (found.low, found.high) == pytest.approx(expected, abs=1e-5)
 
 
