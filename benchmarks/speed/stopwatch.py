@@ -11,10 +11,15 @@ from dr4sr.training.task import Task
 
 
 def round_seconds(task: Task[Any], schedule: Schedule) -> tuple[list[float], list[float]]:
-    """Train without validation. Returns each round's seconds and mean loss."""
-    starts, ends = [], []
+    """Train without validation. Returns the seconds of each round's steps, and its mean loss."""
+    starts, ends, after_step = [], {}, task.after_step
+
+    def note_step(batch: Any) -> None:
+        after_step(batch)
+        ends[task.round] = time.perf_counter()
+
     task.before_round = lambda: starts.append(time.perf_counter())
-    task.validate = lambda: ends.append(time.perf_counter())
+    task.after_step, task.validate = note_step, lambda: None
     history = fit(task, schedule)
-    del task.validate
-    return list(np.subtract(ends, starts)), [one["loss"] for one in history.rounds]
+    del task.after_step, task.validate
+    return list(np.subtract(list(ends.values()), starts)), [one["loss"] for one in history.rounds]
