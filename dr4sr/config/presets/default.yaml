@@ -18,5 +18,3 @@ personalizer:
   weight_decay: 0
 # The candidates that `run` chooses among on validation, beside `original`.
 run: {variants: [dr4sr, dr4sr+, restricted, drawn, drawn-light]}
-# The paper's decay holds GRU4Rec far back under a softmax.
-models: {gru4rec: {training.weight_decay: 0}}
