@@ -45,11 +45,12 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--dataset", default="toys")
     parser.add_argument("--variant", default="drawn")
+    parser.add_argument("--forms", nargs="+", choices=get_args(Form), default=get_args(Form))
     parser.add_argument("--to", type=Path, default=RESULTS)
     options, config = parser.parse_args(), load_config()
     context = Context.of(load_dataset(options.dataset, config.data), config, Store(Path()))
     results: dict[str, object] = {"dataset": options.dataset, "variant": options.variant}
-    for form in get_args(Form):
+    for form in options.forms:
         results[form] = train_on_export(context, options.variant, form)
         options.to.write_text(json.dumps(results, indent=1) + "\n")
 

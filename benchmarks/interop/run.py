@@ -17,7 +17,7 @@ FRAMEWORKS = ("recbole", "rectools")
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--variants", default="original,dr4sr,drawn")
+    parser.add_argument("--variants", default="original,dr4sr")
     parser.add_argument("--rounds", type=int, default=4)
     parser.add_argument("--steps", type=int, default=150, help="in a round")
     parser.add_argument("--run", type=Path, default=Path("runs/interop"))

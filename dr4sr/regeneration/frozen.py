@@ -11,7 +11,7 @@ from dr4sr.config.schedule import Schedule
 from dr4sr.data.batch import Batch, LazyBatches
 from dr4sr.data.examples import Examples, Floats
 from dr4sr.data.fingerprints import digest
-from dr4sr.data.sequences import Ints, Sequences, offsets_of, spans
+from dr4sr.data.sequences import Ints, offsets_of, spans
 from dr4sr.data.traced import Traced
 from dr4sr.data.windows import chunk_bounds
 from dr4sr.regeneration.mixture import Mixture
@@ -78,21 +78,19 @@ def freeze(
 
     - `weighted`: distinct (prefix, target) rows, each with its mean weight in an epoch.
     - `rows`: those rows drawn in proportion to weight. A weight is a row's number of copies.
-    - `sequences`: next items alone. A drawn target becomes the sequence prefix + target, with its
-      weight as the chance, so the items of that prefix are trained on once more.
+    - `sequences`: next items alone, without drawn targets. Written as prefix + target, those
+      would repeat their prefixes' real items so often that the set is worse than the original.
 
     `weigh` gives a factor for each example of a batch, as DR4SR+'s personalizer does.
     """
     rng = np.random.default_rng(seed)
-    count, epochs = _epochs(mixture, draws, rng)
-    if form == "sequences":
-        frozen = _joined([_as_sequences(epoch, rng) for epoch in epochs])
-    else:
-        frozen = _summed(epochs)
+    plain = form == "sequences"
+    count, epochs = _epochs(mixture.sequences_alone() if plain else mixture, draws, rng)
+    frozen = _joined(list(epochs)) if plain else _summed(epochs)
     frozen, weights = replace(frozen, draws=count), frozen.examples.weights
     if weigh:
         weights = weights * np.concatenate([weigh(frozen.batch(c)) for c in _chunks(frozen.pool)])
-    if form == "sequences":
+    if plain:
         return frozen.with_weights(weights)
     if form == "weighted":
         return frozen.with_weights(weights / count).pruned()
@@ -177,18 +175,3 @@ def _groups(*columns: Ints) -> tuple[Ints, Ints]:
     group = np.empty(len(order), np.int64)
     group[order] = np.cumsum(is_new) - 1
     return order[is_new], group
-
-
-def _as_sequences(epoch: Frozen, rng: np.random.Generator) -> Frozen:
-    pool, examples, sequences = epoch.pool, epoch.examples, epoch.pool.sequences
-    is_drawn = examples.sources != epoch.sources[sequences.owners[examples.rows]]
-    drawn = examples.take(is_drawn & (rng.random(len(examples)) < examples.weights))
-    owners, lengths = sequences.owners[drawn.rows], sequences.positions[drawn.rows] + 1
-    prefixes = sequences.cut(sequences.offsets[owners], lengths)
-    items = np.insert(prefixes.items, prefixes.offsets[1:], drawn.targets)
-    added = Traced(
-        Sequences.from_lengths(items, lengths + 1), pool.users[owners], pool.memories[owners]
-    )
-    pool, sources = Traced.concatenate([pool, added]), np.append(epoch.sources, drawn.sources)
-    examples = Examples.next_items(pool.sequences, sources)
-    return replace(epoch, pool=pool, sources=sources, examples=examples)

@@ -1,5 +1,6 @@
 """A training set as a mixture of named sources, each with a share."""
 
+import copy
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
@@ -25,8 +26,14 @@ def source_arguments(name: str, settings: Mapping[str, Mapping[str, Any]]) -> di
     return arguments_for(SOURCES[name], settings.get(name, {}), f"sources.{name}", ("material",))
 
 
+def target_sources(shares: Mapping[str, float]) -> list[str]:
+    return [
+        name for name, share in shares.items() if share and issubclass(SOURCES[name], TargetSource)
+    ]
+
+
 def check_shares(shares: Mapping[str, float]) -> None:
-    targets = [name for name in shares if not issubclass(SOURCES[name], SequenceSource)]
+    targets = target_sources(shares)
     if sum(shares[name] for name in targets) > 1 + 1e-9:
         raise UserError("The shares of the sources of targets add up to more than 1.")
     if not any(share > 0 for name, share in shares.items() if name not in targets):
@@ -57,6 +64,12 @@ class Mixture:
                 self._target_sources.append((number, share, source))
         self._real_share = 1 - sum(share for _, share, _ in self._target_sources)
         self._epoch: tuple[Traced, Ints] | None = None
+
+    def sequences_alone(self) -> "Mixture":
+        """The same sequences, with all the weight on their real next items."""
+        alone = copy.copy(self)
+        alone._target_sources = []
+        return alone
 
     def draw(self, rng: np.random.Generator) -> tuple[Traced, Ints]:
         """One epoch's sequences, and the number of each one's source in `names`."""

@@ -110,19 +110,12 @@ def test_rows_are_whole_copies_in_proportion_to_weight():
     assert np.mean(ratios) == pytest.approx(1, abs=0.02)
 
 
-def test_a_drawn_target_becomes_its_prefix_and_itself_with_its_weight_as_the_chance():
-    frozen = freeze(mixture_of({"original": 1, "test-guessed": 0.25}), "sequences", draws=100)
-    real, added = [], []
-    for items, user, source in zip(
-        frozen.pool.sequences.tolist(), frozen.pool.users, frozen.sources, strict=True
-    ):
-        (real if frozen.names[source] == "original" else added).append((user, items))
-    assert real == list(enumerate(HISTORIES)) * 100
-    assert all(items[:-1] == HISTORIES[user][: len(items) - 1] for user, items in added)
-    assert {items[-1] for _, items in added} == {5, 6}
-    assert len(added) == pytest.approx(0.25 * 100 * sum(map(len, HISTORIES)), rel=0.15)
-    weights = [weight for _, weight in an_epoch(frozen)]
-    assert weights == [1] * sum(len(items) - 1 for _, items in real + added)
+def test_plain_sequences_leave_the_drawn_targets_out():
+    mixture = mixture_of({"original": 1, "test-guessed": 0.25})
+    frozen = freeze(mixture, "sequences", draws=100)
+    assert frozen.pool.sequences.tolist() == HISTORIES
+    assert dict(an_epoch(frozen)) == real_rows(1)
+    assert len(freeze(mixture, "weighted").examples) > len(frozen.examples)
 
 
 @pytest.mark.parametrize(("form", "scale"), [("weighted", 1), ("sequences", 1), ("rows", 8)])

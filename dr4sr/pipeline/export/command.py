@@ -21,6 +21,7 @@ from dr4sr.pipeline.export.tables import CSV, PARQUET
 from dr4sr.pipeline.export.training_set import is_personalized, training_set
 from dr4sr.recommender.stored_run import RECORD, StoredRun
 from dr4sr.regeneration.frozen import DRAWS
+from dr4sr.regeneration.mixture import target_sources
 
 FORMATS = {
     "sequences": SEQUENCES,
@@ -83,6 +84,11 @@ def export(
         notes.append(
             f"No personalizer's weights are applied: {name} was at its best during the warm-up, "
             "before the personalizer started."
+        )
+    if layout.form == "sequences" and target_sources(recipe.shares):
+        notes.append(
+            f"The {format} format cannot hold drawn targets, so this export has the sequences of "
+            f"{name} alone. To keep the whole gain, use parquet, csv or recbole."
         )
     if example:
         notes.append(

@@ -172,7 +172,7 @@ def test_a_model_kept_from_the_warm_up_has_no_weights(tiny_log, tiny_recipe, tmp
     assert not result["personalized"] and "warm-up" in result["notes"][0]
 
 
-def test_drawn_targets_reach_every_format(tiny_log, tiny_recipe, tmp_path):
+def test_drawn_targets_reach_the_formats_of_rows(tiny_log, tiny_recipe, tmp_path):
     settings = {"variants.mine.shares": {"original": 1, "drawn": 0.5}, "training.max_rounds": 1}
     dr4sr.train(tiny_log, "mine", config=tiny_recipe, settings=settings, out=tmp_path / "run")
     histories = tiny_log.groupby("user_id")["item_id"].agg(list)
@@ -182,12 +182,15 @@ def test_drawn_targets_reach_every_format(tiny_log, tiny_recipe, tmp_path):
     rows = {}
     for format in FORMATS:
         result = dr4sr.export(tmp_path / "run", format, tmp_path / format, draws=2)
-        assert result["draws"] == 2 and result["by_source"]["drawn"] > 0
         rows[format] = read(tmp_path / format, "train")
+        if format in ("sequences", "rectools"):
+            assert rows[format] == real
+            assert "cannot hold drawn targets" in result["notes"][0]
+            continue
+        assert result["draws"] == 2 and result["by_source"]["drawn"] > 0
         assert rows[format].keys() > real.keys()
         assert {key[:2] for key in rows[format]} <= prefixes
     assert rows["csv"] == pytest.approx(rows["parquet"])
-    assert rows["sequences"] == rows["rectools"]
     assert rows["recbole"].total() == pytest.approx(2 * rows["parquet"].total(), rel=0.05)
 
 
