@@ -1,7 +1,7 @@
 """GCE-GNN (Wang et al., 2020) as the DR4SR paper runs it: SASRec over graph-smoothed items."""
 
 from collections.abc import Callable, Mapping
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, Literal
 
 import numpy as np
 import torch
@@ -16,6 +16,7 @@ from dr4sr.data.traced import Traced
 from dr4sr.models.model import ItemTable, Model
 from dr4sr.models.sasrec import SASRec
 from dr4sr.models.similarity import Dot
+from dr4sr.nn.evaluation_cache import EvaluationCache
 from dr4sr.nn.sparse import Rows, multiply, rows_of
 
 _PARTS = ("offsets", "columns", "values")
@@ -86,32 +87,20 @@ class GCEGNN(Model):
         super().__init__(item_count, width, max_length, encoder, Dot())
         self.built_from, self.window = graph, window
         self.graph = Graph(adjacency(histories, item_count, window), hops)
-        self._smoothed: Tensor | None = None
-        self.register_load_state_dict_post_hook(GCEGNN._forget)
+        self.smoothed = EvaluationCache()
 
     def observe(self, draw: Callable[[], Traced]) -> None:
         if self.built_from == "regenerated":
             matrix = adjacency(draw().sequences, self.item_count, self.window)
             self.graph = Graph(matrix, self.graph.hops).to(self.device)
-            self._forget()
-
-    def train(self, mode: bool = True) -> Self:
-        self._forget()
-        return super().train(mode)
+            self.smoothed.forget()
 
     def queries(self, batch: Batch, table: ItemTable) -> Tensor:
         return self.encoder(self._inputs(self.graph(table.vectors), batch), batch)
 
     def last_states(self, batch: Batch) -> Tensor:
-        frozen = not self.training and not torch.is_grad_enabled()
-        smoothed = self._smoothed if frozen else None
-        if smoothed is None or smoothed.device != self.device:
-            smoothed = self.graph(self.items.weight)
-        self._smoothed = smoothed if frozen else None
+        smoothed = self.smoothed(lambda: self.graph(self.items.weight), self.device)
         return self.encoder.last(self._inputs(smoothed, batch), batch)
 
     def _inputs(self, smoothed: Tensor, batch: Batch) -> Tensor:
         return smoothed.index_select(0, batch.items) / (self.graph.hops + 1)
-
-    def _forget(self, *_: object) -> None:
-        self._smoothed = None

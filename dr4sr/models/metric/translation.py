@@ -1,7 +1,7 @@
 """The similarity of TransCF (Park et al., 2018): −‖u + a⊙b − v‖²."""
 
 from collections.abc import Callable
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
 import torch
@@ -11,6 +11,7 @@ from torch import Tensor, nn
 from dr4sr.config.bounds import NonNegative, Positive
 from dr4sr.data.sequences import Sequences
 from dr4sr.models.metric.distance import Distance, clip
+from dr4sr.nn.evaluation_cache import EvaluationCache
 from dr4sr.nn.sparse import Rows, multiply, rows_of
 
 
@@ -64,28 +65,19 @@ class Translated(Distance):
         cells = np.ones(len(histories.items)), (histories.owners, histories.items)
         links = csr_array(cells, (len(histories), item_count))
         self.of_users, self.of_items = Means(links), Means(csr_array(links.T))
-        self._frozen: Tensor | None = None
-        self.register_load_state_dict_post_hook(Translated._forget)
-
-    def train(self, mode: bool = True) -> Self:
-        self._forget()
-        return super().train(mode)
-
-    def _forget(self, *_: object) -> None:
-        self._frozen = None
+        self.joined = EvaluationCache()
 
     def queries(self, states: Tensor, history_means: Callable[[], Tensor]) -> Tensor:
         return torch.cat([clip(states, self.radius), history_means()], 1)
 
     def items(self, vectors: Tensor, users: Tensor | None) -> Tensor:
         """Where users have no vectors, each stands at the mean of its items."""
-        frozen = not self.training and not torch.is_grad_enabled()
-        joined = self._frozen if frozen else None
-        if joined is None or joined.device != vectors.device:
+
+        def join() -> Tensor:
             means = self.of_items(self.of_users(vectors) if users is None else users)
-            joined = torch.cat([vectors, means], 1)
-        self._frozen = joined if frozen else None
-        return joined
+            return torch.cat([vectors, means], 1)
+
+        return self.joined(join, vectors.device)
 
     def pairs(self, queries: Tensor, vectors: Tensor) -> Tensor:
         (u, a), (v, b) = queries.chunk(2, -1), vectors.chunk(2, -1)
