@@ -61,8 +61,9 @@ class Dataset:
 
     @property
     def side_data(self) -> SideData:
-        rows = spans(self.whole.offsets[:-1], self.train.lengths)
-        events = None if self.events is None else self.events[rows]
+        events = self.events
+        if events is not None:
+            events = events[spans(self.whole.offsets[:-1], self.train.lengths)]
         return SideData(events, self.event_types, self.target_event, self.catalogue.categories)
 
     def unsplit(self) -> "Dataset":

@@ -85,5 +85,5 @@ def open_dataset(folder: Path, description: dict[str, Any]) -> Dataset:
         events=from_arrow(users["events"]).items if "events" in users.column_names else None,
         event_types=description["event_types"],
         notes=description["notes"],
-        target_event=description.get("target_event"),
+        target_event=description["target_event"],
     )

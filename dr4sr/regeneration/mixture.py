@@ -62,7 +62,6 @@ class Mixture:
                 self._sequence_sources.append((number, share, source))
             else:
                 self._target_sources.append((number, share, source))
-        self._real_share = 1 - sum(share for _, share, _ in self._target_sources)
         self._epoch: tuple[Traced, Ints] | None = None
 
     def sequences_alone(self) -> "Mixture":
@@ -93,7 +92,8 @@ class Mixture:
         real = Examples.next_items(part.sequences, numbers)
         if not self._target_sources:
             return real
-        found = [replace(real, weights=real.weights * np.float32(self._real_share))]
+        real_share = 1 - sum(share for _, share, _ in self._target_sources)
+        found = [replace(real, weights=real.weights * np.float32(real_share))]
         for number, share, source in self._target_sources:
             drawn = source.targets(part, rng)
             sources = np.full(len(drawn), number)
