@@ -98,7 +98,7 @@ def _fit_stage(context: Context, variant: Variant, title: str) -> Artifact:
             "seed": config.seed,
             "shares": mixture.shares,
             "sources": mixture.arguments,
-            "inputs": sorted(material.inputs),
+            "inputs": sorted(material.inputs.values()),
         }
     return context.store.get(Stage("baseline", 1, depends), build)
 

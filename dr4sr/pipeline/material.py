@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping
 
-from dr4sr.artifacts.store import Artifact
 from dr4sr.data.sequences import Sequences
 from dr4sr.data.traced import Traced
 from dr4sr.data.windows import windows
@@ -19,11 +18,8 @@ class OriginalMaterial:
         self.item_count, self.seed = len(context.dataset.items), context.config.seed
         self.max_length = context.config.model.max_length
         self.mask_history = context.dataset.mask_history
-        self.inputs: set[str] = set()
-
-    def using(self, artifact: Artifact) -> Artifact:
-        self.inputs.add(artifact.key)
-        return artifact
+        # For each stage that was read, what a model trained on it depends on.
+        self.inputs: dict[str, str] = {}
 
     def histories(self) -> Sequences:
         return self.context.dataset.train
@@ -34,7 +30,9 @@ class OriginalMaterial:
         return Traced.of(*windows(self.histories(), model.max_length + 1, last_only))
 
     def patterns(self) -> Sequences:
-        return read_patterns(self.using(mine_stage(self.context)))
+        mined = mine_stage(self.context)
+        self.inputs[mined.key] = mined.key
+        return read_patterns(mined)
 
     def generated(self) -> Traced:
         raise AssertionError("The regenerator's own inputs cannot come from the regenerator.")

@@ -10,6 +10,7 @@ import torch
 from dr4sr.artifacts.files import read_table, read_tensors, write_table, write_tensors
 from dr4sr.artifacts.store import CHECKPOINT, Artifact, Stage
 from dr4sr.config.schema import ModelConfig, Variant
+from dr4sr.data.fingerprints import digest
 from dr4sr.data.sequences import Sequences
 from dr4sr.data.traced import Traced, from_arrow, to_arrow
 from dr4sr.errors import UserError
@@ -132,4 +133,8 @@ def read_outputs(regenerated: Artifact) -> Sequences:
 
 class StagedMaterial(OriginalMaterial):
     def generated(self) -> Traced:
-        return read_generated(self.using(regenerate_stage(self.context)))
+        regenerated = regenerate_stage(self.context)
+        # Two values of γ often write the same outputs, and then share their trained models.
+        outputs = digest(regenerated.depends["regenerator"], read_outputs(regenerated))
+        self.inputs[regenerated.key] = outputs
+        return read_generated(regenerated)

@@ -92,7 +92,7 @@ def train_stage(material: OriginalMaterial, variant: Variant, title: str) -> Art
         "seed": config.seed,
         "shares": mixture.shares,
         "sources": mixture.arguments,
-        "inputs": sorted(material.inputs),
+        "inputs": sorted(material.inputs.values()),
     }
     if reads_side_data(config.model):
         depends["side"] = [context.fingerprints.side, context.dataset.target_event]

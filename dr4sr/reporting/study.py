@@ -86,7 +86,8 @@ class Study(StoredRun):
         """These stages and all that they were made from, each after its inputs."""
         found: list[str] = []
         for key in keys:
-            depends = json.dumps(self.manifests[key]["stage"]["depends"])
+            manifest = self.manifests[key]
+            depends = json.dumps([manifest["stage"]["depends"], manifest["summary"].get("inputs")])
             inputs = [word for word in re.findall(r"[\w-]+", depends) if word in self.manifests]
             found += [*self.lineage(inputs), key]
         return list(dict.fromkeys(found))

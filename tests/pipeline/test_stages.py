@@ -5,7 +5,9 @@ import pyarrow.parquet as pq
 import pytest
 
 import dr4sr
+from dr4sr.data.sequences import Sequences
 from dr4sr.errors import UserError
+from dr4sr.pipeline import regeneration
 
 KINDS = ("mine", "pair", "pretrain", "regenerate", "train")
 
@@ -46,7 +48,8 @@ def test_the_stage_commands_and_the_same_seed_give_the_files_of_run(
         ({}, ""),
         ({"device": "cpu", "model.args.layers": 2, "run.reference": "dr4sr"}, ""),
         ({"personalizer.temperature": 3}, "train"),
-        ({"decoding.gamma": 0.25}, "regenerate train train"),
+        # This regenerator stops after two items, before γ can act.
+        ({"decoding.gamma": 0.25}, "regenerate"),
         ({"training.learning_rate": 0.004}, "train train train"),
         ({"regenerator.memories": 2}, "pretrain regenerate train train"),
         ({"pairing.patterns_per_sequence": 4}, "pair pretrain regenerate train train"),
@@ -65,6 +68,21 @@ def test_a_changed_setting_reruns_what_depends_on_it(tiny_log, tiny_run, again, 
     new = sorted(stages(again["out"]) - stages(tiny_run))
     assert [stage.partition("-")[0] for stage in new] == rerun.split()
     assert written() == before
+
+
+@pytest.mark.parametrize("same", [True, False])
+def test_two_decodings_share_a_model_only_if_their_outputs_agree(
+    tiny_log, again, monkeypatch, same
+):
+    def decode(network, sources, config, seed):
+        second = 1 if same or config.gamma else 2
+        return Sequences.from_lists([[0, second]] * (3 * len(sources)))
+
+    monkeypatch.setattr(regeneration, "decode", decode)
+    dr4sr.run(tiny_log, variants="dr4sr,restricted", gamma=0.25, **again)
+    trained = json.loads((again["out"] / "run.json").read_text())["trained"]
+    assert (trained["dr4sr"] == trained["restricted"]) == same
+    assert ">Regenerate<i" in (again["out"] / "report.html").read_text()
 
 
 def test_a_changed_test_item_is_scored_afresh_but_not_mined_afresh(tiny_log, tiny_run, again):
