@@ -16,7 +16,7 @@ from dr4sr.data.load import load_dataset
 from dr4sr.evaluation.metrics import per_user, summarise
 from dr4sr.evaluation.ranking import rank_targets
 from dr4sr.pipeline.evidence import paired_interval
-from dr4sr.pipeline.tables.cells import find_stage
+from dr4sr.pipeline.tables.cells import train_cells
 from dr4sr.pipeline.tables.plan import Cell, Line
 from dr4sr.recommender.stored_run import stored_ranks
 from dr4sr.recommender.weights import load_scorer
@@ -26,7 +26,8 @@ STRANGERS = 5000
 
 
 def stage_of(runs: Path, model: str):
-    return find_stage(runs, Cell(Line("beauty", model, "default", "original"), 0))
+    cell = Cell(Line("beauty", model, "default", "original"), 0)
+    return next(train_cells([cell], load_config(), runs))[1]
 
 
 def scorer_of(runs: Path, model: str, dataset):

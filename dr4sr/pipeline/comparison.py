@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from dr4sr.artifacts.store import Artifact
+from dr4sr.data.sequences import Ints
 from dr4sr.evaluation.metrics import METRICS, per_user
 from dr4sr.pipeline.evidence import LUCK, Scores, paired_interval
 from dr4sr.recommender.stored_run import stored_ranks
@@ -42,8 +43,18 @@ def difference(
     ours: Seeds, theirs: Seeds, split: str, comparisons: float, luck: float = LUCK
 ) -> dict[str, Any]:
     """`ours` less `theirs` over the seeds that both have, with its interval and verdict."""
-    seeds = ours.keys() & theirs.keys()
-    first, second = (user_scores({s: side[s] for s in seeds}, split) for side in (ours, theirs))
+    first, second = ({s: stored_ranks(side[s], split) for s in side} for side in (ours, theirs))
+    return rank_difference(first, second, comparisons, luck)
+
+
+def rank_difference(
+    ours: Mapping[int, Ints], theirs: Mapping[int, Ints], comparisons: float, luck: float = LUCK
+) -> dict[str, Any]:
+    """`difference`, from each seed's ranks."""
+    seeds = sorted(ours.keys() & theirs.keys())
+    first, second = (
+        np.stack([per_user(side[seed], JUDGED_BY) for seed in seeds]) for side in (ours, theirs)
+    )
     interval = paired_interval(first, second, comparisons, luck)
     facts = {"metric": JUDGED_BY, "seeds": len(seeds), "provisional": len(seeds) == 1}
     return facts | {"verdict": interval.verdict} | asdict(interval)

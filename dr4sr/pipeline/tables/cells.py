@@ -1,10 +1,9 @@
-"""Training cells in their dataset's run folder, and finding their stages again."""
+"""Training cells in their dataset's run folder."""
 
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from dr4sr.artifacts.files import read_json, write_json
-from dr4sr.artifacts.store import Artifact, Stage, Store
+from dr4sr.artifacts.store import Artifact, Store
 from dr4sr.config.schema import Config
 from dr4sr.data.load import load_dataset
 from dr4sr.pipeline.context import Context
@@ -30,19 +29,4 @@ def train_cells(
         work.append((shared[cell.line.dataset].using(settings), variant))
         check_variants(work[-1][0], [variant])
     for number, artifact in train_each(work, config.jobs):
-        pointer = _pointer(out, cells[number])
-        pointer.parent.mkdir(exist_ok=True)
-        write_json(pointer, {"stage": artifact.key})
         yield cells[number], artifact
-
-
-def find_stage(out: Path, cell: Cell) -> Artifact | None:
-    pointer = _pointer(out, cell)
-    if not pointer.exists():
-        return None
-    store, key = Store(out / cell.line.dataset), read_json(pointer)["stage"]
-    return store.open(key) if (store.run / "stages" / key).exists() else None
-
-
-def _pointer(out: Path, cell: Cell) -> Path:
-    return out / cell.line.dataset / "cells" / f"{Stage('cell', 1, {'cell': cell}).key}.json"

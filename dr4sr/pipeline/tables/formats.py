@@ -55,7 +55,7 @@ def blocks(result: Result) -> list[Block]:
         if any(one.get("provisional") for one in comparisons):
             caption += f" {ONE_SEED}"
         if any("verdict" not in one for one in comparisons):
-            caption += " An empty answer lacks a cell, or the stages behind its rows."
+            caption += " An empty answer lacks a cell, or the ranks behind its rows."
         asked = ["question"] if comparisons[0]["question"] else []
         rows = [[*(one[key] for key in asked), *names(one), *_judged(one)] for one in comparisons]
         header = [*asked, *header, "against", "seeds", "difference", "interval", "verdict"]

@@ -18,6 +18,7 @@ from dr4sr.pipeline.tables.plan import BASELINES, TABLES, Cell, Table, lines_of
 from dr4sr.pipeline.tables.rows import append_row, current_commit, read_rows
 from dr4sr.pipeline.tables.summary import answers, beside_the_paper, measured_lines
 from dr4sr.progress import say
+from dr4sr.recommender.stored_run import stored_ranks
 
 Names = str | Sequence[str] | None
 
@@ -66,7 +67,7 @@ def reproduce(
         "title": wanted.title,
         "preset": base.preset,
         "lines": beside_the_paper(measured),
-        "comparisons": answers(wanted, measured, folder),
+        "comparisons": answers(wanted, measured, path),
     }
     folder.mkdir(parents=True, exist_ok=True)
     for suffix, render in FORMATS.items():
@@ -101,5 +102,5 @@ def _fill(cells: Sequence[Cell], config: Config, out: Path, path: Path) -> None:
         return
     for done, (cell, stage) in enumerate(train_cells(missing, config, out), 1):
         test = stage.summary["test"]
-        append_row(path, cell, test, stage.cpu_seconds, commit)
+        append_row(path, cell, stored_ranks(stage, "test"), stage.cpu_seconds, commit)
         say(f"Saved {done} of {len(missing)}: {cell}, test {JUDGED_BY} {test[JUDGED_BY]:.4f}.")

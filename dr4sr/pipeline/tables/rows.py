@@ -4,18 +4,18 @@ import csv
 import io
 import math
 import subprocess
-from collections.abc import Mapping
 from importlib.metadata import version
 from pathlib import Path
-from typing import Any
 
 from filelock import FileLock
 
 import dr4sr
 from dr4sr.artifacts.files import write_bytes
+from dr4sr.data.sequences import Ints
 from dr4sr.errors import UserError
-from dr4sr.evaluation.metrics import METRICS
+from dr4sr.evaluation.metrics import METRICS, summarise
 from dr4sr.pipeline.tables.plan import Cell, Line
+from dr4sr.pipeline.tables.ranks import write_ranks
 
 COLUMNS = (*Line._fields, "seed", *METRICS, "seconds", "commit")
 Figures = dict[str, float]
@@ -43,16 +43,15 @@ def read_rows(path: Path) -> dict[Cell, Figures]:
     return rows
 
 
-def append_row(
-    path: Path, cell: Cell, test: Mapping[str, Any], seconds: float, commit: str
-) -> None:
+def append_row(path: Path, cell: Cell, ranks: Ints, seconds: float, commit: str) -> None:
     """Add a cell, unless another process already has. The file is replaced whole, under a lock."""
     path.parent.mkdir(parents=True, exist_ok=True)
     with FileLock(path.with_name(f".{path.name}.lock")):
         saved = read_rows(path)
         if cell in saved:
             return
-        text = io.StringIO()
+        write_ranks(path, cell, ranks)
+        test, text = summarise(ranks), io.StringIO()
         text.write((path.read_text("utf-8-sig").rstrip() if saved else ",".join(COLUMNS)) + "\n")
         metrics = [f"{test[metric]:.6f}" for metric in METRICS]
         row = [*cell.line, cell.seed, *metrics, f"{seconds:.1f}", commit]

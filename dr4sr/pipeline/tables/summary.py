@@ -1,15 +1,15 @@
-"""From saved rows to a table's lines, and from the stages behind them to verdicts."""
+"""From saved rows to a table's lines, and from the ranks behind them to verdicts."""
 
-import math
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from statistics import fmean
 from typing import Any
 
+from dr4sr.data.sequences import Ints
 from dr4sr.evaluation.metrics import METRICS
-from dr4sr.pipeline.comparison import JUDGED_BY, difference
-from dr4sr.pipeline.tables.cells import find_stage
+from dr4sr.pipeline.comparison import rank_difference
 from dr4sr.pipeline.tables.plan import Cell, Line, Question, Table
+from dr4sr.pipeline.tables.ranks import read_ranks
 from dr4sr.pipeline.tables.rows import Figures, published
 
 Measured = dict[Line, dict[int, Figures]]
@@ -44,29 +44,24 @@ def beside_the_paper(measured: Measured) -> list[dict[str, Any]]:
     ]
 
 
-def answers(table: Table, measured: Measured, out: Path) -> list[dict[str, Any]]:
+def answers(table: Table, measured: Measured, rows: Path) -> list[dict[str, Any]]:
     """Like is compared with like: one dataset, model and set of changes, and the same seeds."""
     questions = table.questions or [
         Question(variant, table.against) for variant in table.variants if variant != table.against
     ]
-    stages = {line: _stages(line, seeds, out) for line, seeds in measured.items()}
+    ranks = {line: _ranks(line, seeds, rows) for line, seeds in measured.items()}
     found = []
     for line in measured:
         for question in (one for one in questions if one.variant == line.variant):
-            ours, theirs = stages[line], stages.get(line._replace(variant=question.against), {})
+            ours, theirs = ranks[line], ranks.get(line._replace(variant=question.against), {})
             facts = line._asdict() | {"against": question.against, "question": question.text}
             if ours.keys() & theirs.keys():
-                found.append(facts | difference(ours, theirs, "test", len(questions)))
+                found.append(facts | rank_difference(ours, theirs, len(questions)))
             elif question.text:
                 found.append(facts)
     return found
 
 
-def _stages(line: Line, seeds: Mapping[int, Figures], out: Path) -> dict[int, Any]:
-    """The stages that gave these very rows, which may have come from another machine."""
-    return {
-        seed: stage
-        for seed, row in seeds.items()
-        if (stage := find_stage(out, Cell(line, seed)))
-        and math.isclose(stage.summary["test"][JUDGED_BY], row[JUDGED_BY], abs_tol=1e-6)
-    }
+def _ranks(line: Line, seeds: Mapping[int, Figures], rows: Path) -> dict[int, Ints]:
+    found = {seed: read_ranks(rows, Cell(line, seed), row) for seed, row in seeds.items()}
+    return {seed: ranks for seed, ranks in found.items() if ranks is not None}

@@ -65,7 +65,7 @@ def test_a_capped_cell_stands_apart_from_the_plain_one(reproduce, tmp_path):
     assert [line["seeds"] for line in result["lines"]] == [1, 1]
 
 
-def test_controls_answer_four_questions_where_the_stages_are(reproduce, tmp_path):
+def test_controls_answer_four_questions_from_the_saved_ranks(reproduce, tmp_path):
     answers = reproduce("controls", seeds=1)["comparisons"]
     assert [(one["variant"], one["against"]) for one in answers] == [
         ("dr4sr", "duplicated"),
@@ -78,6 +78,8 @@ def test_controls_answer_four_questions_where_the_stages_are(reproduce, tmp_path
         assert one["mean"] == pytest.approx(score[one["variant"]] - score[one["against"]], abs=2e-6)
     assert "(provisional)" in (tmp_path / "controls.md").read_text()
     shutil.rmtree(tmp_path / "demo/stages")
+    assert reproduce("controls", train=False)["comparisons"] == answers
+    shutil.rmtree(tmp_path / "rows.ranks")
     answers = reproduce("controls", train=False)["comparisons"]
     assert ["verdict" in one for one in answers] == [False] * 4
 

@@ -1,42 +1,67 @@
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 
+import numpy as np
+import pyarrow.parquet as pq
 import pytest
 
 from dr4sr.config.load import load_config
 from dr4sr.errors import UserError
 from dr4sr.evaluation.metrics import METRICS
 from dr4sr.pipeline.tables.plan import TABLES, Cell, Line, configure_cell, lines_of
+from dr4sr.pipeline.tables.ranks import read_ranks
 from dr4sr.pipeline.tables.rows import append_row, published, read_rows
 
 LINE = Line("toys", "sasrec", 'paper[personalizer.exempt=["a","b"]]', "dr4sr")
+RANKS = np.array([21, 1, 21, 21])
 FIGURES = dict.fromkeys(METRICS, 0.25)
 
 
 def test_writers_side_by_side_lose_and_repeat_no_row(tmp_path):
     path, cells = tmp_path / "rows.csv", [Cell(LINE, seed) for seed in range(12)]
     with ThreadPoolExecutor(4) as pool:
-        list(pool.map(lambda cell: append_row(path, cell, FIGURES, 1, "abc"), cells * 2))
+        list(pool.map(lambda cell: append_row(path, cell, RANKS, 1, "abc"), cells * 2))
     assert read_rows(path) == dict.fromkeys(cells, FIGURES)
     assert len(path.read_text().splitlines()) == 13
 
 
 def test_rows_saved_by_a_spreadsheet_can_be_added_to(tmp_path):
     path = tmp_path / "rows.csv"
-    append_row(path, Cell(LINE, 0), FIGURES, 1, "abc")
+    append_row(path, Cell(LINE, 0), RANKS, 1, "abc")
     path.write_bytes(b"\xef\xbb\xbf" + path.read_bytes().strip().replace(b"\n", b"\r\n"))
-    append_row(path, Cell(LINE, 1), FIGURES, 1, "abc")
+    append_row(path, Cell(LINE, 1), RANKS, 1, "abc")
     assert [cell.seed for cell in read_rows(path)] == [0, 1]
 
 
 def test_another_file_or_a_broken_row_is_refused_and_left_alone(tmp_path):
     path = tmp_path / "rows.csv"
-    append_row(path, Cell(LINE, 0), FIGURES, 1, "abc")
+    append_row(path, Cell(LINE, 0), RANKS, 1, "abc")
     for text, cause in ((path.read_text() + "toys,fmlp\n", "line 3"), ("a,b\n", "first line")):
         path.write_text(text)
         with pytest.raises(UserError, match=cause):
-            append_row(path, Cell(LINE, 1), FIGURES, 1, "abc")
+            append_row(path, Cell(LINE, 1), RANKS, 1, "abc")
         assert path.read_text() == text
+
+
+def test_ranks_stand_only_for_the_row_that_they_give(tmp_path):
+    path, cell = tmp_path / "rows.csv", Cell(LINE, 0)
+    append_row(path, cell, RANKS, 1, "abc")
+    append_row(path, cell, RANKS[::-1], 1, "late")
+    assert read_ranks(path, cell, FIGURES).tolist() == RANKS.tolist()
+    assert read_ranks(path, cell, FIGURES | {"ndcg@10": 0.26}) is None
+    assert read_ranks(path, Cell(LINE, 1), FIGURES) is None
+
+
+def test_damaged_or_newer_ranks_are_refused(tmp_path):
+    path, cell = tmp_path / "rows.csv", Cell(LINE, 0)
+    append_row(path, cell, RANKS, 1, "abc")
+    [file] = (tmp_path / "rows.ranks").iterdir()
+    pq.write_table(pq.read_table(file).replace_schema_metadata({"format": "2"}), file)
+    with pytest.raises(UserError, match="has format 2"):
+        read_ranks(path, cell, FIGURES)
+    file.write_bytes(file.read_bytes()[:-9])
+    with pytest.raises(UserError, match="is damaged"):
+        read_ranks(path, cell, FIGURES)
 
 
 def test_every_published_figure_has_a_cell():

@@ -1,0 +1,52 @@
+"""The test ranks behind each saved row, kept beside the rows so that intervals need no run."""
+
+import json
+import math
+from collections.abc import Mapping
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+
+from dr4sr.artifacts.files import damaged, read_table, unwritable, write_table
+from dr4sr.data.fingerprints import digest
+from dr4sr.data.sequences import Ints
+from dr4sr.errors import UserError
+from dr4sr.evaluation.metrics import summarise
+from dr4sr.pipeline.tables.plan import Cell
+
+_FORMAT = b"1"
+
+
+def write_ranks(rows: Path, cell: Cell, ranks: Ints) -> None:
+    path = _path(rows, cell)
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        raise unwritable(path.parent, error) from None
+    about = {"format": _FORMAT, "cell": json.dumps(cell.line._asdict() | {"seed": cell.seed})}
+    write_table(path, pa.table({"rank": ranks.astype(np.int8)}, metadata=about))
+
+
+def read_ranks(rows: Path, cell: Cell, row: Mapping[str, float]) -> Ints | None:
+    """None unless they give this very row, which may have been edited or come from elsewhere."""
+    path = _path(rows, cell)
+    if not path.exists():
+        return None
+    try:
+        table = read_table(path)
+        if (version := table.schema.metadata[b"format"]) != _FORMAT:
+            raise UserError(
+                f"{path} has format {version.decode()}, and this dr4sr reads {_FORMAT.decode()}. "
+                "Upgrade it."
+            )
+        ranks = np.array(table["rank"], np.int64)
+    except (OSError, pa.ArrowException, KeyError, TypeError) as error:
+        raise damaged(path, error) from None
+    figures = summarise(ranks)
+    return ranks if all(math.isclose(figures[m], row[m], abs_tol=1e-6) for m in row) else None
+
+
+def _path(rows: Path, cell: Cell) -> Path:
+    # A model or a preset can be named in ways that a file cannot.
+    return rows.with_name(f"{rows.stem}.ranks") / f"{cell.line.dataset}-{digest(cell)}.parquet"
