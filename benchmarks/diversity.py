@@ -88,8 +88,8 @@ def timing(context: Context) -> Facts:
     usual, learned = problem(10_000, 500), judge.reranker("dppnet", judge.rerank)
     assert isinstance(learned, DppNetReranker)
     return {
-        "speed": map_speedup(usual, strength=0.3),
-        "speed_by_strength": [map_speedup(usual, 1000, strength=s) for s in (0.1, 0.4, 0.5, 1.0)],
+        "speed": map_speedup(usual),
+        "speed_by_strength": [map_speedup(usual, 1000, strength=s) for s in (0.1, 0.3, 0.5, 1.0)],
         "growth": map_growth(problem(1000, 2000)),
         "sampling": dppnet_sampling(usual, learned.network),
     }

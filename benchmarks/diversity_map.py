@@ -88,7 +88,7 @@ def map_speedup(
     users: int = 10_000,
     candidates: int = 500,
     k: int = 20,
-    strength: float = 0.3,
+    strength: float = Dpp.usual_strength,
 ) -> dict[str, Any]:
     """`dpp` against the NumPy loop, each from scores and features to lists.
 

@@ -6,17 +6,23 @@ would grow the determinant of the list.
 
 import math
 from collections.abc import Callable
+from typing import NamedTuple
 
 import torch
 from torch import Tensor
-
-from dr4sr.dpp.kernels import Kernel
+from torch.nn.functional import embedding_bag
 
 # Users are taken in groups whose features fit in a processor's cache.
-_NUMBERS_PER_GROUP = 2**21
+_NUMBERS_PER_GROUP = 2**22
 _NUMBERS_PER_GPU_GROUP = 2**27
-# One matrix product gives rows about this many times faster than a product per row.
-_WHOLE_PRODUCT_GAIN = 4
+
+
+class Selection(NamedTuple):
+    picks: Tensor
+    # Each pick's bonus + log d², or -inf where the list was filled by relevance.
+    gains: Tensor
+    # [users, k − 1, n]: what each pick but the last explains of each candidate. Not with a window.
+    factor: Tensor
 
 
 def user_groups(users: Tensor, numbers_per_user: int) -> tuple[Tensor, ...]:
@@ -59,79 +65,25 @@ def greedy_map_rows(
     k = min(k, relevance.shape[1])
     if theta == 1 or k == 0:
         return by_relevance(relevance, k)
-    bonus = _weight(theta) * relevance.to(diagonal.dtype)
-    return _select(bonus, diagonal.clone(), rows, k, window)[0]
+    bonus = relevance_weight(theta) * relevance.to(diagonal.dtype)
+    return select(bonus, diagonal.clone(), rows, k, window).picks
 
 
-@torch.no_grad()
-def greedy_map_features(
-    relevance: Tensor,
-    candidates: Tensor,
-    features: Tensor,
-    kernel: Kernel,
-    k: int,
-    theta: float = 0.5,
-    window: int | None = None,
-) -> Tensor:
-    """`greedy_map` for `candidates` [users, n], which index unit `features` [items, d].
-
-    Most candidates are never looked at. As log d² is at most 0, one whose
-    relevance alone is below the gain of every pick could not have been picked. So each user gets a
-    shortlist of the most relevant, and a longer one only if that proof fails. The result is exact.
-    """
-    count, n = relevance.shape
-    k = min(k, n)
-    if theta == 1 or k == 0:
-        return by_relevance(relevance, k)
-    bonus = _weight(theta) * relevance.to(features.dtype)
-    lists = candidates.new_empty(count, k)
-    # How long a shortlist each user is thought to need, and 0 once the list is proven.
-    needed = candidates.new_ones(count)
-    size = 5 * k // 2
-    while needed.any():
-        size = min(size, n)
-        due = ((needed > 0) & (needed <= size)).nonzero()[:, 0]
-        for users in user_groups(due, size * features.shape[1]):
-            own = bonus.index_select(0, users)
-            best, shortlist = own.topk(size, dim=1, sorted=False)
-            vectors = torch.embedding(features, candidates[users[:, None], shortlist])
-            rows = cosine_rows(vectors, kernel, k)
-            picks, lowest_gain = _select(best, torch.ones_like(best), rows, k, window)
-            lists[users] = shortlist.gather(1, picks.clamp(min=0)).masked_fill(picks < 0, -1)
-            rivals = (own > lowest_gain).sum(1)
-            needed[users] = rivals * (rivals > size)
-        size += (size + 1) // 2
-    return lists
-
-
-def cosine_rows(vectors: Tensor, kernel: Kernel, k: int) -> Callable[[Tensor], Tensor]:
-    """A function from one pick per user to its similarity with each of `vectors` [users, n, d].
-
-    It is meant to be called k times.
-    """
-    count, n, _ = vectors.shape
-    starts = n * torch.arange(count, device=vectors.device)
-    if n <= _WHOLE_PRODUCT_GAIN * k:
-        cosines = (vectors @ vectors.mT).flatten(0, 1)
-        return lambda picks: kernel(cosines.index_select(0, starts + picks))
-    flat = vectors.flatten(0, 1)
-    return lambda picks: kernel((flat.index_select(0, starts + picks)[:, None] @ vectors.mT)[:, 0])
-
-
-def _weight(theta: float) -> float:
+def relevance_weight(theta: float) -> float:
     """Relevance's weight against log d². It is never 0, so relevance still breaks ties."""
     return max(theta / (1 - theta), 1e-12)
 
 
-def _select(
+def select(
     bonus: Tensor, residual: Tensor, rows: Callable[[Tensor], Tensor], k: int, window: int | None
-) -> tuple[Tensor, Tensor]:
-    """Pick by `bonus + log(residual)`, using both up. Also return each user's lowest gain."""
+) -> Selection:
+    """Pick by `bonus + log(residual)`, using both up."""
     count, n = bonus.shape
     # Below this, d² is rounding error.
     floor = max(1e-10, 100 * torch.finfo(residual.dtype).eps) * residual.amax(1, keepdim=True)
     memory = k if window is None else min(k, window)
     factor = residual.new_empty(count, memory, n)
+    slots = torch.arange(count * memory, device=bonus.device).view(count, memory)
     picks, gains = [], []
     for step in range(k):
         gain, pick = residual.clamp(min=1e-30).log_().add_(bonus).max(1, keepdim=True)
@@ -152,15 +104,16 @@ def _select(
         depth = min(step, memory - 1)
         row = rows(pick[:, 0])
         if depth:
-            known = factor[:, :depth]
-            own = known.gather(2, pick[:, None].expand(-1, depth, 1))
-            row -= torch.bmm(own.mT, known)[:, 0]
+            own = factor[:, :depth].gather(2, pick[:, None].expand(-1, depth, 1))[..., 0]
+            # A product of one row with a matrix for each user, which `bmm` does far more slowly.
+            known = slots[:, :depth], factor.view(-1, n)
+            row -= embedding_bag(*known, mode="sum", per_sample_weights=own)
         row.scatter_(1, pick, residual.gather(1, pick)).mul_(square.rsqrt())
         factor[:, depth] = row
         residual.addcmul_(row, row, value=-1)
         if depth == memory - 1:
             residual += _forget_oldest(factor, picks[len(picks) - depth :], floor).square()
-    return torch.cat(picks, 1), torch.cat(gains, 1).amin(1, keepdim=True)
+    return Selection(torch.cat(picks, 1), torch.cat(gains, 1), factor[:, : k - 1])
 
 
 def _forget_oldest(factor: Tensor, kept: list[Tensor], floor: Tensor) -> Tensor:

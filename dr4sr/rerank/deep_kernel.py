@@ -16,9 +16,9 @@ from torch.nn.functional import normalize, softplus
 from dr4sr.config.diversity import DeepKernelConfig
 from dr4sr.config.schedule import Schedule
 from dr4sr.data.sequences import Sequences
-from dr4sr.dpp.greedy import greedy_map_features
 from dr4sr.dpp.kernels import Linear, similarity_matrix
 from dr4sr.dpp.likelihood import scored_log_likelihood
+from dr4sr.dpp.shortlist import greedy_map_features
 from dr4sr.errors import UserError
 from dr4sr.rerank.base import Reranker, standardise
 from dr4sr.training.task import Task

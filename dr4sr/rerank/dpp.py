@@ -3,7 +3,7 @@
 import torch
 from torch import Tensor
 
-from dr4sr.dpp.greedy import greedy_map, greedy_map_features, user_groups
+from dr4sr.dpp.greedy import greedy_map, user_groups
 from dr4sr.dpp.kernels import (
     Kernel,
     Rbf,
@@ -12,6 +12,7 @@ from dr4sr.dpp.kernels import (
     restrict,
     similarity_matrix,
 )
+from dr4sr.dpp.shortlist import greedy_map_features
 from dr4sr.rerank.base import Reranker
 
 

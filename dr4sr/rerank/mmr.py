@@ -5,8 +5,9 @@ import math
 import torch
 from torch import Tensor
 
-from dr4sr.dpp.greedy import cosine_rows, user_groups
+from dr4sr.dpp.greedy import user_groups
 from dr4sr.dpp.kernels import Linear
+from dr4sr.dpp.shortlist import cosine_rows
 from dr4sr.rerank.base import Reranker, best_available
 
 

@@ -5,8 +5,9 @@ import pytest
 import torch
 from torch.nn.functional import normalize
 
-from dr4sr.dpp.greedy import greedy_map, greedy_map_features
+from dr4sr.dpp.greedy import greedy_map
 from dr4sr.dpp.kernels import Linear, Rbf, ShiftedCosine, clip_eigenvalues, similarity_matrix
+from dr4sr.dpp.shortlist import greedy_map_features
 
 
 def naive_greedy(relevance, matrix, k, theta, window=None):
@@ -54,6 +55,19 @@ def test_shortlists_change_nothing(theta, window, kernel):
     whole = greedy_map(relevance, similarity_matrix(features[candidates], kernel), 8, theta, window)
     short = greedy_map_features(relevance, candidates, features, kernel, 8, theta, window)
     assert short.equal(whole)
+
+
+@pytest.mark.parametrize("k", [1, 2, 6])
+def test_shortlists_of_low_rank_look_past_their_end(k):
+    """The most relevant span two directions, so the third pick lies far down."""
+    features = normalize(torch.randn(60, 3, dtype=torch.float64))
+    features[:30] = normalize(features[:30] * torch.tensor([1, 1, 0]))
+    candidates = torch.arange(60).expand(5, -1)
+    relevance = torch.randn(5, 60, dtype=torch.float64).sort(descending=True).values
+    relevance[:, 50:], kernel = -math.inf, Linear(jitter=0)
+    whole = greedy_map(relevance, similarity_matrix(features[candidates], kernel), k)
+    assert greedy_map_features(relevance, candidates, features, kernel, k).equal(whole)
+    assert (whole[:, 2:3] >= 30).all()
 
 
 @pytest.mark.parametrize("dtype", [torch.float32, torch.float64])
