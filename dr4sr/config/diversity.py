@@ -120,6 +120,8 @@ class SetLossConfig:
     previous: Slots = 5
     targets: Slots = 3
     negatives: Slots = 3
+    # The share of the identity in the kernel. At 1 no item repels another, which is the control.
+    shrinkage: Share = 0.0
     # Its weight where it is added to another loss, as in `softmax+dsl`.
     weight: NonNegative = 1.0
     kernel: DiversityKernelConfig = DiversityKernelConfig()

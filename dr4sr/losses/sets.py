@@ -7,6 +7,7 @@ from torch import Tensor
 from dr4sr.config.diversity import SetLossConfig
 from dr4sr.data.batch import Batch
 from dr4sr.data.sequences import Ints
+from dr4sr.dpp.kernels import JITTER
 from dr4sr.dpp.likelihood import set_loss
 from dr4sr.losses.loss import Loss, Scores, Table
 from dr4sr.losses.samplers import UNIFORM, Sampler
@@ -33,7 +34,8 @@ class SetLoss(Loss):
         previous = None
         if self.conditional:
             previous = batch.tensor(previous_items(batch, self.config.previous))
-        losses = set_loss(self.vectors, targets, wanted, negatives, unwanted, previous)
+        jitter = max(self.config.shrinkage, JITTER)
+        losses = set_loss(self.vectors, targets, wanted, negatives, unwanted, previous, jitter)
         return self.sampler.regularised(losses, table, targets[:, 0], negatives)
 
 

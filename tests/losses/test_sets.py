@@ -38,18 +38,20 @@ torch.manual_seed(0)
 KERNEL, QUERIES, VECTORS = (torch.randn(n, 6, dtype=torch.float64) for n in (ITEMS, 5, ITEMS))
 
 
-def losses(name, scale=0.3):
-    settings = SetLossConfig(previous=2, weight=0.25)
+def losses(name, scale=0.3, shrinkage=0.0):
+    settings = SetLossConfig(previous=2, targets=3, negatives=3, shrinkage=shrinkage, weight=0.25)
     loss = build_loss(LossConfig(name), False, normalize(KERNEL), settings)
     torch.manual_seed(1)
     return loss(scale * QUERIES, BATCH, ItemTable(VECTORS), Dot())
 
 
+@pytest.mark.parametrize("shrinkage", [0, 0.4, 1])
 @pytest.mark.parametrize("name", ["dsl", "cdsl"])
-def test_the_loss_equals_enumeration_of_all_subsets(name):
+def test_the_loss_equals_enumeration_of_all_subsets(name, shrinkage):
     torch.manual_seed(1)
     negatives, unit, expected = negatives_outside(BATCH, ITEMS, 3), normalize(KERNEL), []
-    similarity = (1 - JITTER) * unit @ unit.T + JITTER * torch.eye(ITEMS, dtype=torch.float64)
+    share = shrinkage or JITTER
+    similarity = (1 - share) * unit @ unit.T + share * torch.eye(ITEMS, dtype=torch.float64)
     for (row, previous, wanted), others in zip(SETS, negatives.tolist(), strict=True):
         quality = (0.3 * VECTORS @ QUERIES[row]).exp()
         ensemble = quality[:, None] * similarity * quality
@@ -58,7 +60,7 @@ def test_the_loss_equals_enumeration_of_all_subsets(name):
         sets = [[*given, *one] for one in (wanted, *subsets)]
         own, *every = (ensemble[one][:, one].det() for one in sets)
         expected.append(-(own / sum(every)).log())
-    torch.testing.assert_close(losses(name), torch.stack(expected))
+    torch.testing.assert_close(losses(name, shrinkage=shrinkage), torch.stack(expected))
 
 
 def test_an_added_loss_has_its_weight():
