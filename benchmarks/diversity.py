@@ -2,8 +2,8 @@
 
     OMP_NUM_THREADS=1 python benchmarks/diversity.py [PART ...] [--runs FOLDER]
 
-The parts are `lists`, `losses`, `simulation` and `timing`, and by default all run. Each replaces
-its own entry. Models and sweeps are stages in FOLDER, so only `timing` ever works twice.
+The parts are `lists`, `trials`, `losses`, `simulation` and `timing`, and by default all run. Each
+replaces its own entry. Models and sweeps are stages in FOLDER, so only `timing` ever works twice.
 """
 
 import argparse
@@ -33,7 +33,27 @@ METHODS = {
     "both": ("mmr", "mmr-max", "dpp", "dpp-cover", "dpp-rbf", "dpp-deep", "dppnet"),
     "embeddings": ("mmr", "mmr-max", "dpp"),
 }
-LOSSES = ("binary", "dsl", "cdsl", SOFTMAX)
+LOSSES = {
+    "binary": "loss.name=binary",
+    "dsl": "loss.name=dsl dsl.targets=1 dsl.negatives=8",
+    "cdsl": "loss.name=cdsl dsl.targets=1 dsl.negatives=8",
+    "no kernel": "loss.name=dsl dsl.targets=1 dsl.negatives=8 dsl.shrinkage=1",
+    SOFTMAX: f"loss.name={SOFTMAX}",
+}
+# The binary loss learns slowly, and a model that is stopped early has more varied lists.
+UNTIL_STOPPED = "training.max_rounds=40"
+# The search that chose the set losses' settings, on the short schedule.
+TRIALS = (
+    "loss.name=binary",
+    "loss.name=dsl dsl.targets=3 dsl.negatives=3",
+    "loss.name=dsl dsl.targets=3 dsl.negatives=3 dsl.kernel.use_categories=false",
+    "loss.name=dsl dsl.targets=2 dsl.negatives=12",
+    "loss.name=dsl dsl.targets=1 dsl.negatives=3",
+    "loss.name=dsl dsl.targets=1 dsl.negatives=3 dsl.shrinkage=1",
+    "loss.name=cdsl dsl.targets=1 dsl.negatives=3",
+    "loss.name=binary+dsl dsl.targets=1 dsl.negatives=3",
+    "loss.name=dsl dsl.targets=1 dsl.negatives=8",
+)
 SIMULATED_SEEDS = 3
 SPLITS = ("validation", "test")
 Facts = dict[str, Any]
@@ -61,16 +81,25 @@ def lists(context: Context) -> Facts:
     return facts
 
 
+def trained_with(context: Context, settings: str, splits: tuple[str, ...]) -> Facts:
+    changes = dict(one.split("=") for one in settings.split())
+    judge = judge_of(context.using(changed(context.config, changes)))
+    metrics, trained = judge.judged(PLAIN).summary, judge.trained.summary
+    return {split: metrics[split] for split in splits} | {
+        "best_step": trained["rounds"][trained["best_round"]]["step"],
+        "last_step": trained["rounds"][-1]["step"],
+    }
+
+
+def trials(context: Context) -> Facts:
+    return {one: trained_with(context, one, ("validation",)) for one in TRIALS}
+
+
 def losses(context: Context) -> Facts:
-    facts = {}
-    for loss in LOSSES:
-        judge = judge_of(context.using(changed(context.config, {"loss.name": loss})))
-        metrics, trained = judge.judged(PLAIN).summary, judge.trained.summary
-        facts[loss] = {split: metrics[split] for split in SPLITS} | {
-            "best_step": trained["rounds"][trained["best_round"]]["step"],
-            "last_step": trained["rounds"][-1]["step"],
-        }
-    return facts
+    return {
+        name: trained_with(context, f"{settings} {UNTIL_STOPPED}", SPLITS)
+        for name, settings in LOSSES.items()
+    }
 
 
 def simulation(context: Context) -> Facts:
@@ -111,7 +140,7 @@ def _f_gain(family: str) -> Callable[[Facts], float]:
     )
 
 
-PARTS = {part.__name__: part for part in (lists, losses, simulation, timing)}
+PARTS = {part.__name__: part for part in (lists, trials, losses, simulation, timing)}
 # Each is the lower of the two datasets' figures, from one part.
 HEADLINES: dict[str, tuple[str, Callable[[Facts], float]]] = {
     "map_speedup": ("timing", lambda facts: facts["speed"]["map_speedup"]),
@@ -120,6 +149,7 @@ HEADLINES: dict[str, tuple[str, Callable[[Facts], float]]] = {
     "dpp_coverage_gain_by_embeddings": ("lists", _coverage_gain("embeddings", "dpp")),
     "mmr_coverage_gain_by_embeddings": ("lists", _coverage_gain("embeddings", "mmr")),
     "dsl_f_gain": ("losses", _f_gain("dsl")),
+    "no_kernel_f_gain": ("losses", _f_gain("no kernel")),
     "softmax_f_gain": ("losses", _f_gain(SOFTMAX)),
 }
 
@@ -147,4 +177,5 @@ if __name__ == "__main__":
     if unknown := set(arguments.parts) - set(PARTS):
         parser.error(f"Unknown part {min(unknown)}. Choose from: {', '.join(PARTS)}.")
     for part in arguments.parts:
-        record(part, {name: PARTS[part](context_of(arguments.runs, name)) for name in DATASETS})
+        names = ("toys",) if part == "trials" else DATASETS
+        record(part, {name: PARTS[part](context_of(arguments.runs, name)) for name in names})

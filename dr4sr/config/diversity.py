@@ -116,10 +116,11 @@ class DiversityKernelConfig:
 
 @dataclass(frozen=True)
 class SetLossConfig:
-    # The slots of one set. Only CDSL has previous items.
+    # The slots of one set. Only CDSL has previous items. The published 3 targets and 3 negatives
+    # were less accurate and less diverse on the validation users of Toys.
     previous: Slots = 5
-    targets: Slots = 3
-    negatives: Slots = 3
+    targets: Slots = 1
+    negatives: Slots = 8
     # The share of the identity in the kernel. At 1 no item repels another, which is the control.
     shrinkage: Share = 0.0
     # Its weight where it is added to another loss, as in `softmax+dsl`.
