@@ -11,6 +11,7 @@ import json
 from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
+from statistics import fmean
 from typing import Any
 
 import torch
@@ -42,6 +43,8 @@ LOSSES = {
 }
 # The binary loss learns slowly, and a model that is stopped early has more varied lists.
 UNTIL_STOPPED = "training.max_rounds=40"
+# These two are close on Toys, so each is the mean of three seeds there.
+SEEDS = {("toys", "binary"): 3, ("toys", "dsl"): 3}
 # The search that chose the set losses' settings, on the short schedule.
 TRIALS = (
     "loss.name=binary",
@@ -96,10 +99,20 @@ def trials(context: Context) -> Facts:
 
 
 def losses(context: Context) -> Facts:
-    return {
-        name: trained_with(context, f"{settings} {UNTIL_STOPPED}", SPLITS)
-        for name, settings in LOSSES.items()
-    }
+    facts = {}
+    for name, settings in LOSSES.items():
+        runs = [
+            trained_with(context.seeded(seed), f"{settings} {UNTIL_STOPPED}", SPLITS)
+            for seed in range(SEEDS.get((context.dataset.name, name), 1))
+        ]
+        facts[name] = {
+            split: {metric: fmean(run[split][metric] for run in runs) for metric in runs[0][split]}
+            for split in SPLITS
+        } | {
+            "test_f_by_seed": [run["test"]["f@10"] for run in runs],
+            **{key: [run[key] for run in runs] for key in ("best_step", "last_step")},
+        }
+    return facts
 
 
 def simulation(context: Context) -> Facts:
