@@ -56,6 +56,11 @@ def damaged(path: Path, cause: object) -> UserError:
     )
 
 
+def check_format(path: Path, version: object) -> None:
+    if version != FORMAT:
+        raise UserError(f"{path} has format {version}, and this dr4sr reads {FORMAT}. Upgrade it.")
+
+
 def checksum(content: Mapping[str, Any]) -> str:
     return hashlib.sha256(json.dumps(dict(content)).encode()).hexdigest()[:16]
 
@@ -71,8 +76,7 @@ def read_json(path: Path) -> dict[str, Any]:
         version = content.pop("format")
     except (OSError, ValueError, KeyError, TypeError, AttributeError, RecursionError) as error:
         raise damaged(path, error) from None
-    if version != FORMAT:
-        raise UserError(f"{path} has format {version}, and this dr4sr reads {FORMAT}. Upgrade it.")
+    check_format(path, version)
     stated = content.pop("checksum", None)
     if stated not in (None, checksum(content)):
         raise damaged(path, "it does not match its checksum; after an edit, remove that line")

@@ -28,8 +28,7 @@ from dr4sr.pipeline.set_losses import target_loss
 from dr4sr.pipeline.target import score_splits, train_stage
 from dr4sr.progress import progress, say
 from dr4sr.recommender.weights import WEIGHTS, save_model
-from dr4sr.regeneration.source import TargetSource
-from dr4sr.regeneration.sources import SOURCES
+from dr4sr.regeneration.mixture import target_sources
 from dr4sr.training.loop import fit
 from dr4sr.training.optimizers import choose_updates
 
@@ -47,7 +46,7 @@ def check_baseline(config: Config, dataset: Dataset, name: str) -> None:
         why = "it is built on each real user's history"
     elif variant.personalizer != "off":
         why = "it has no loss for a personalizer to weight"
-    elif any(issubclass(SOURCES[source], TargetSource) for source in _shares(variant)):
+    elif target_sources(variant.shares):
         why = "it counts sequences, and that variant draws targets"
     else:
         return
@@ -63,12 +62,9 @@ def baseline_stage(context: Context, name: str) -> Artifact:
     return _fit_stage(context, config.variants[name.lower()], title)
 
 
-def _shares(variant: Variant) -> dict[str, float]:
-    return {source: share for source, share in variant.shares.items() if share > 0}
-
-
 def _is_original(variant: Variant) -> bool:
-    return _shares(variant) == _ORIGINAL.shares and variant.personalizer == "off"
+    shares = {source: share for source, share in variant.shares.items() if share > 0}
+    return shares == _ORIGINAL.shares and variant.personalizer == "off"
 
 
 def _fit_stage(context: Context, variant: Variant, title: str) -> Artifact:

@@ -1,6 +1,6 @@
 """Comparing trained variants on test, and choosing one on validation."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import asdict
 from typing import Any
 
@@ -29,9 +29,13 @@ def mean_metrics(seeds: Seeds) -> dict[str, dict[str, float]]:
     }
 
 
-def user_scores(seeds: Seeds, split: str, metric: str = JUDGED_BY) -> Scores:
+def user_scores(seeds: Seeds, split: str) -> Scores:
+    return _scores(stored_ranks(seeds[seed], split) for seed in sorted(seeds))
+
+
+def _scores(ranks_by_seed: Iterable[Ints]) -> Scores:
     """[seeds, users]."""
-    return np.stack([per_user(stored_ranks(seeds[seed], split), metric) for seed in sorted(seeds)])
+    return np.stack([per_user(ranks, JUDGED_BY) for ranks in ranks_by_seed])
 
 
 def is_blend(seeds: Seeds) -> bool:
@@ -43,7 +47,8 @@ def difference(
     ours: Seeds, theirs: Seeds, split: str, comparisons: float, luck: float = LUCK
 ) -> dict[str, Any]:
     """`ours` less `theirs` over the seeds that both have, with its interval and verdict."""
-    first, second = ({s: stored_ranks(side[s], split) for s in side} for side in (ours, theirs))
+    shared = ours.keys() & theirs.keys()
+    first, second = ({s: stored_ranks(side[s], split) for s in shared} for side in (ours, theirs))
     return rank_difference(first, second, comparisons, luck)
 
 
@@ -52,9 +57,7 @@ def rank_difference(
 ) -> dict[str, Any]:
     """`difference`, from each seed's ranks."""
     seeds = sorted(ours.keys() & theirs.keys())
-    first, second = (
-        np.stack([per_user(side[seed], JUDGED_BY) for seed in seeds]) for side in (ours, theirs)
-    )
+    first, second = (_scores(side[seed] for seed in seeds) for side in (ours, theirs))
     interval = paired_interval(first, second, comparisons, luck)
     facts = {"metric": JUDGED_BY, "seeds": len(seeds), "provisional": len(seeds) == 1}
     return facts | {"verdict": interval.verdict} | asdict(interval)

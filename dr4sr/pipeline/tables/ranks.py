@@ -8,14 +8,11 @@ from pathlib import Path
 import numpy as np
 import pyarrow as pa
 
-from dr4sr.artifacts.files import damaged, read_table, unwritable, write_table
+from dr4sr.artifacts.files import FORMAT, check_format, damaged, read_table, unwritable, write_table
 from dr4sr.data.fingerprints import digest
 from dr4sr.data.sequences import Ints
-from dr4sr.errors import UserError
 from dr4sr.evaluation.metrics import summarise
 from dr4sr.pipeline.tables.plan import Cell
-
-_FORMAT = b"1"
 
 
 def write_ranks(rows: Path, cell: Cell, ranks: Ints) -> None:
@@ -24,7 +21,7 @@ def write_ranks(rows: Path, cell: Cell, ranks: Ints) -> None:
         path.parent.mkdir(parents=True, exist_ok=True)
     except OSError as error:
         raise unwritable(path.parent, error) from None
-    about = {"format": _FORMAT, "cell": json.dumps(cell.line._asdict() | {"seed": cell.seed})}
+    about = {"format": str(FORMAT), "cell": json.dumps(cell.line._asdict() | {"seed": cell.seed})}
     write_table(path, pa.table({"rank": ranks.astype(np.int8)}, metadata=about))
 
 
@@ -35,13 +32,9 @@ def read_ranks(rows: Path, cell: Cell, row: Mapping[str, float]) -> Ints | None:
         return None
     try:
         table = read_table(path)
-        if (version := table.schema.metadata[b"format"]) != _FORMAT:
-            raise UserError(
-                f"{path} has format {version.decode()}, and this dr4sr reads {_FORMAT.decode()}. "
-                "Upgrade it."
-            )
+        check_format(path, int(table.schema.metadata[b"format"]))
         ranks = np.array(table["rank"], np.int64)
-    except (OSError, pa.ArrowException, KeyError, TypeError) as error:
+    except (OSError, pa.ArrowException, KeyError, TypeError, ValueError) as error:
         raise damaged(path, error) from None
     figures = summarise(ranks)
     return ranks if all(math.isclose(figures[m], row[m], abs_tol=1e-6) for m in row) else None

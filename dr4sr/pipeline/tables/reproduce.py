@@ -101,6 +101,5 @@ def _fill(cells: Sequence[Cell], config: Config, out: Path, path: Path) -> None:
     if not missing:
         return
     for done, (cell, stage) in enumerate(train_cells(missing, config, out), 1):
-        test = stage.summary["test"]
-        append_row(path, cell, stored_ranks(stage, "test"), stage.cpu_seconds, commit)
+        test = append_row(path, cell, stored_ranks(stage, "test"), stage.cpu_seconds, commit)
         say(f"Saved {done} of {len(missing)}: {cell}, test {JUDGED_BY} {test[JUDGED_BY]:.4f}.")

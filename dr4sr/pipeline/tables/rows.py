@@ -43,13 +43,16 @@ def read_rows(path: Path) -> dict[Cell, Figures]:
     return rows
 
 
-def append_row(path: Path, cell: Cell, ranks: Ints, seconds: float, commit: str) -> None:
-    """Add a cell, unless another process already has. The file is replaced whole, under a lock."""
+def append_row(path: Path, cell: Cell, ranks: Ints, seconds: float, commit: str) -> Figures:
+    """Add a cell, unless another process already has, and return the figures that the file holds.
+
+    The file is replaced whole, under a lock.
+    """
     path.parent.mkdir(parents=True, exist_ok=True)
     with FileLock(path.with_name(f".{path.name}.lock")):
         saved = read_rows(path)
         if cell in saved:
-            return
+            return saved[cell]
         write_ranks(path, cell, ranks)
         test, text = summarise(ranks), io.StringIO()
         text.write((path.read_text("utf-8-sig").rstrip() if saved else ",".join(COLUMNS)) + "\n")
@@ -57,6 +60,7 @@ def append_row(path: Path, cell: Cell, ranks: Ints, seconds: float, commit: str)
         row = [*cell.line, cell.seed, *metrics, f"{seconds:.1f}", commit]
         csv.writer(text, lineterminator="\n").writerow(row)
         write_bytes(path, text.getvalue().encode())
+        return test
 
 
 def current_commit() -> str:

@@ -47,6 +47,7 @@ def test_ranks_stand_only_for_the_row_that_they_give(tmp_path):
     path, cell = tmp_path / "rows.csv", Cell(LINE, 0)
     append_row(path, cell, RANKS, 1, "abc")
     append_row(path, cell, RANKS[::-1], 1, "late")
+    assert append_row(path, cell, RANKS + 1, 1, "later") == pytest.approx(FIGURES, abs=1e-6)
     assert read_ranks(path, cell, FIGURES).tolist() == RANKS.tolist()
     assert read_ranks(path, cell, FIGURES | {"ndcg@10": 0.26}) is None
     assert read_ranks(path, Cell(LINE, 1), FIGURES) is None
