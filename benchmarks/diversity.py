@@ -153,7 +153,13 @@ def _f_gain(family: str) -> Callable[[Facts], float]:
     )
 
 
-PARTS = {part.__name__: part for part in (lists, trials, losses, simulation, timing)}
+PARTS = {
+    "lists": (lists, DATASETS),
+    "trials": (trials, ("toys",)),
+    "losses": (losses, DATASETS),
+    "simulation": (simulation, DATASETS),
+    "timing": (timing, DATASETS),
+}
 # Each is the lower of the two datasets' figures, from one part.
 HEADLINES: dict[str, tuple[str, Callable[[Facts], float]]] = {
     "map_speedup": ("timing", lambda facts: facts["speed"]["map_speedup"]),
@@ -190,5 +196,5 @@ if __name__ == "__main__":
     if unknown := set(arguments.parts) - set(PARTS):
         parser.error(f"Unknown part {min(unknown)}. Choose from: {', '.join(PARTS)}.")
     for part in arguments.parts:
-        names = ("toys",) if part == "trials" else DATASETS
-        record(part, {name: PARTS[part](context_of(arguments.runs, name)) for name in names})
+        measure, names = PARTS[part]
+        record(part, {name: measure(context_of(arguments.runs, name)) for name in names})

@@ -5,6 +5,7 @@ It also sets each against the factorisation, and scores it for users that it is 
 
 import sys
 from dataclasses import asdict, replace
+from functools import cache
 from pathlib import Path
 
 import numpy as np
@@ -25,6 +26,7 @@ MODELS = ("popularity", "mf", "cml", "transcf", "lrml", "mrmn")
 STRANGERS = 5000
 
 
+@cache
 def stage_of(runs: Path, model: str):
     cell = Cell(Line("beauty", model, "default", "original"), 0)
     return next(train_cells([cell], load_config(), runs))[1]
