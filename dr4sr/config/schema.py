@@ -10,6 +10,7 @@ from dr4sr.config.schedule import Schedule
 
 MAX_ALPHA = 10
 Length = Annotated[int, Bounds(2, 2048)]
+AttentionInit = Literal["normal", "xavier"]
 LossName = Literal[
     "binary",
     "softmax",
@@ -53,6 +54,7 @@ class RegeneratorConfig:
     heads: Count = 2
     hidden: Count = 256
     dropout: Rate = 0.5
+    attention_init: AttentionInit = "normal"
     entropy_weight: NonNegative = 1.0
     # Rewards an even use of the memories over a batch. Without it, one memory takes every pattern.
     balance_weight: NonNegative = 1.0
@@ -74,6 +76,8 @@ class ModelConfig:
     max_length: Length = 50
     # Train on a long history's last items alone, or on all of it in windows.
     long_histories: Literal["last", "windows"] = "windows"
+    # How attention's query, key and value matrices start: N(0, 0.02), or as torch's own do.
+    attention_init: AttentionInit = "normal"
     # The arguments of the model's constructor.
     args: dict[str, Any] = field(default_factory=dict)
     # How a sequence model's query scores an item, and that similarity's arguments. Unset is `dot`.
@@ -92,6 +96,8 @@ class LossConfig:
     # Weight each hinge by the log of the target's rank, as those draws estimate it.
     rank_weighting: bool = False
     negatives: Literal["uniform", "popularity", "two-stage"] = "uniform"
+    # Whether the binary loss draws its uniform negative from outside the sequence.
+    exclude_seen: bool = True
     # An item's chance of being drawn by popularity grows with its count to this power.
     popularity_power: Annotated[float, Bounds(0, 4)] = 1.0
     # The popular items that `two-stage` draws for a batch.
@@ -105,6 +111,8 @@ class EmbeddingConfig:
     """The SASRec whose item embeddings the regenerator starts from."""
 
     args: dict[str, Any] = field(default_factory=dict)
+    # Train it on the mined patterns as well as the original data.
+    patterns: bool = False
     loss: LossConfig = LossConfig()
     training: Schedule = Schedule()
 
@@ -122,7 +130,7 @@ class PersonalizerConfig:
     # J and η of the Neumann series for the inverse Hessian.
     neumann_terms: Annotated[int, Bounds(0)] = 3
     neumann_step: Positive = 1e-3
-    # Scale each hypergradient to length 1. As it comes, it is too small to move the weights.
+    # Scale each hypergradient to length 1.
     normalise: bool = False
     learning_rate: Positive = 1e-3
     momentum: Rate = 0.9

@@ -5,8 +5,16 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from dr4sr.data.batch import Batch
+from dr4sr.data.sequences import Ints
 from dr4sr.losses.loss import Loss, Scores, Table
 from dr4sr.losses.samplers import UNIFORM, Sampler
+
+
+class AllItems(Sampler):
+    """Uniform over the catalogue, the sequence's own items included, as in the authors' code."""
+
+    def own(self, batch: Batch, table: Table, count: int) -> Ints:
+        return self.shared(batch, table, len(batch.examples) * count).reshape(-1, count)
 
 
 class BinaryLoss(Loss):

@@ -10,7 +10,7 @@ from dr4sr.config.schema import LossConfig
 from dr4sr.data.batch import Batch
 from dr4sr.data.sequences import Ints
 from dr4sr.errors import UserError
-from dr4sr.losses.binary import BinaryLoss
+from dr4sr.losses.binary import AllItems, BinaryLoss
 from dr4sr.losses.hinge import HingeLoss
 from dr4sr.losses.loss import Loss, Scores, Table
 from dr4sr.losses.samplers import Popularity, Sampler, TwoStage
@@ -49,6 +49,8 @@ def loss_identity(config: LossConfig) -> dict[str, Any]:
     names = ["name", "samples"]
     if config.name.startswith("hinge"):
         names += ["margin", "draws", "rank_weighting"]
+    if not config.exclude_seen:
+        names += ["exclude_seen"]
     if config.negatives != "uniform":
         names += ["negatives", "popularity_power"]
     if config.negatives == "two-stage":
@@ -81,7 +83,8 @@ def build_loss(
 
     def part(name: str) -> Loss:
         if name == "binary":
-            return BinaryLoss(sampler)
+            unfiltered = config.negatives == "uniform" and not config.exclude_seen
+            return BinaryLoss(AllItems(sampler.orthogonality) if unfiltered else sampler)
         if name == "hinge":
             return HingeLoss(config.margin, config.draws, config.rank_weighting, sampler)
         if name in ("dsl", "cdsl"):

@@ -23,6 +23,7 @@ from dr4sr.models.own_code import code_digest
 from dr4sr.models.plugins import blaming, find_own_encoder, installed_names
 from dr4sr.models.sasrec import SASRec
 from dr4sr.models.similarity import Dot, Similarity
+from dr4sr.nn.attention import init_xavier
 
 T = TypeVar("T")
 
@@ -122,6 +123,8 @@ def model_arguments(config: ModelConfig) -> dict[str, Any]:
 def model_identity(config: ModelConfig) -> dict[str, Any]:
     """What a trained model's results depend on."""
     shape: dict[str, Any] = {"width": config.width, "max_length": config.max_length}
+    if config.attention_init != "normal":
+        shape["attention_init"] = config.attention_init
     if similarity := chosen_similarity(config):
         shape["similarity"] = similarity
     if is_own(config.name):
@@ -144,6 +147,8 @@ def build_model(
         built = construct(kind, config, item_count, histories, side_data)
     if not isinstance(built, Model):
         built = Model(item_count, config.width, config.max_length, built, Dot())
+    if config.attention_init == "xavier":
+        init_xavier(built)
     if chosen := chosen_similarity(config):
         similarity = SIMILARITIES[chosen["name"]]
         data = _named(similarity, width=config.width, item_count=item_count, histories=histories)

@@ -31,6 +31,16 @@ class _Attention(nn.Module):
         return self.output((weights[..., None] * value).sum(1).flatten(1))
 
 
+def init_xavier(module: nn.Module) -> None:
+    """Start each attention's query, key and value as torch does: one joint Xavier matrix."""
+    for attention in module.modules():
+        if isinstance(attention, _Attention):
+            bound = (6 / (4 * attention.output.in_features)) ** 0.5
+            for layer in attention.children():
+                if isinstance(layer, nn.Linear) and layer is not attention.output:
+                    nn.init.uniform_(layer.weight, -bound, bound)
+
+
 class SelfAttention(_Attention):
     def __init__(self, width: int, heads: int, dropout: float, causal: bool) -> None:
         super().__init__(width, heads, dropout)

@@ -43,11 +43,13 @@ def embedding_stage(context: Context) -> Artifact:
         width=config.regenerator.width,
         max_length=pairing.max_length,
         long_histories=pairing.long_histories,
+        attention_init=config.regenerator.attention_init,
         args=config.embedding.args,
     )
     loss, training = config.embedding.loss, config.embedding.training
     context = context.using(replace(config, model=model, loss=loss, training=training))
-    return train_stage(OriginalMaterial(context), Variant({"original": 1.0}), "item embeddings")
+    shares = {"original": 1.0, "mined": float(config.embedding.patterns)}
+    return train_stage(OriginalMaterial(context), Variant(shares), "item embeddings")
 
 
 def _new_regenerator(context: Context) -> Regenerator:

@@ -8,6 +8,7 @@ from dr4sr.config.schema import MAX_ALPHA, RegeneratorConfig
 from dr4sr.data.batch import Batch
 from dr4sr.data.sequences import Sequences
 from dr4sr.models.model import ItemTable
+from dr4sr.nn.attention import init_xavier
 from dr4sr.nn.blocks import DecoderBlock, Transformer, initialise
 from dr4sr.nn.dropout import Dropout
 from dr4sr.nn.packing import Packing, round_rows
@@ -54,6 +55,8 @@ class Regenerator(nn.Module):
             for _ in range(config.layers)
         )
         initialise(self)
+        if config.attention_init == "xavier":
+            init_xavier(self)
 
     def table(self) -> ItemTable:
         """The item embeddings, which are also the output layer."""

@@ -25,16 +25,19 @@ def hypergradient(
     terms: int,
     step: float,
 ) -> list[Tensor]:
-    """−∇θ L_outer · H⁻¹ · ∂²L_inner/∂θ∂φ, with H⁻¹v ≈ step · Σ_{j=0..terms} (I − step·H)^j v."""
-    slopes = _gradient([inner_loss], inner_parameters, create_graph=True)
-    # A parameter that the inner loss does not bend has no row in H and no mixed derivative.
-    curved = [index for index, slope in enumerate(slopes) if slope.grad_fn is not None]
-    slopes = tuple(slopes[index] for index in curved)
-    parameters = [inner_parameters[index] for index in curved]
-    term = list(_gradient([outer_loss], parameters))
-    total = term
+    """−∇θ L_outer · Σ_{j=0..terms} (I − step·H)^j · ∂²L_inner/∂θ∂φ.
+
+    The Neumann series tends to H⁻¹ / step. As in the authors' code, it is not multiplied by `step`.
+    """
+    gradients = _gradient([inner_loss], inner_parameters, create_graph=True)
+    # A parameter with a constant gradient has no row in H and no mixed derivative.
+    used = [index for index, gradient in enumerate(gradients) if gradient.grad_fn is not None]
+    gradients = tuple(gradients[index] for index in used)
+    parameters = [inner_parameters[index] for index in used]
+
+    term = total = list(_gradient([outer_loss], parameters))
     for _ in range(terms):
-        bent = _gradient(slopes, parameters, term)
-        term = [one.sub(change, alpha=step) for one, change in zip(term, bent, strict=True)]
-        total = [so_far + one for so_far, one in zip(total, term, strict=True)]
-    return [-step * mixed for mixed in _gradient(slopes, outer_parameters, total)]
+        hessian_products = _gradient(gradients, parameters, term)
+        term = [v.sub(hv, alpha=step) for v, hv in zip(term, hessian_products, strict=True)]
+        total = [partial + v for partial, v in zip(total, term, strict=True)]
+    return [-mixed for mixed in _gradient(gradients, outer_parameters, total)]

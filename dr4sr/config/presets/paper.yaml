@@ -1,13 +1,16 @@
-# As published (Yin et al., KDD 2024). Patience counts epochs, so a larger set also trains longer.
+# The settings behind the published figures (Yin et al., KDD 2024). Patience counts epochs, so a
+# larger set also trains longer.
 data: {repeats: mask}
+mining: {alpha: 10}
 pairing: {long_histories: last}
-model: {long_histories: last}
-loss: &loss {name: binary}
+model: {long_histories: last, attention_init: xavier}
+loss: &loss {name: binary, exclude_seen: false}
 training: &training {batch_size: 256, max_rounds: 1000, patience: 20}
-embedding: {loss: *loss, training: *training}
+embedding: {patterns: true, loss: *loss, training: *training}
+regenerator: {attention_init: xavier}
 pretraining: {batch_size: 256, max_rounds: 40, beta2: 0.98}
-decoding: {gamma: 1}
-personalizer: {temperature: 10, exempt: [mined], warmup_rounds: 10}
+decoding: {gamma: 0}
+personalizer: {temperature: 10, exempt: [mined], warmup_rounds: 11}
 run:
   variants: [original, duplicated, dr4sr, dr4sr+]
   reference: duplicated

@@ -39,7 +39,6 @@ variants:
   # The paper's ablations of DR4SR+
   no-diversity:
     shares: *regenerated
-    personalizer: bilevel
     settings: {regenerator.memories: 1}
   patterns-only:
     shares: {mined: 1}
