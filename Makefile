@@ -44,6 +44,10 @@ unit: setup
 wheel: setup
 	.ci/check-wheel
 
+.PHONY: docs
+docs: setup
+	$(BIN)/python docs/make_reference.py
+
 # RecBole and RecTools need old libraries, so each gets an environment of its own. Torch goes in
 # first, or they would bring their own choice of it. A failed install leaves no folder behind.
 .venv-rectools: PACKAGES = 'rectools[torch]==0.19.0' seq2pat==2.0.0 'pyarrow<21'

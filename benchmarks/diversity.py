@@ -17,14 +17,14 @@ from typing import Any
 import torch
 from diversity_map import Problem, dppnet_sampling, map_growth, map_speedup
 from diversity_models import DATASETS, SETTINGS, SOFTMAX, context_of
-
-from dr4sr.config.diversity import PLAIN
-from dr4sr.config.load import changed
 from dr4sr.pipeline.context import Context
 from dr4sr.pipeline.diversity import diversifier
 from dr4sr.pipeline.simulation import simulated
 from dr4sr.pipeline.variants import train_variant
 from dr4sr.recommender.diversifier import Diversifier
+
+from dr4sr.config.diversity import PLAIN
+from dr4sr.config.load import changed
 from dr4sr.rerank.dppnet import DppNetReranker
 
 RESULTS = Path(__file__).parent / "results" / "diversity.json"

@@ -3,10 +3,11 @@
 from pathlib import Path
 from typing import Any
 
-from dr4sr.artifacts.store import Store
+from dr4sr.pipeline.context import Context
+
 from dr4sr.config.load import load_config
 from dr4sr.data.load import load_dataset
-from dr4sr.pipeline.context import Context
+from dr4sr.runs.store import Store
 
 DATASETS = ("beauty", "toys")
 SOFTMAX = "sampled-softmax"

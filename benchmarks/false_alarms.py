@@ -4,7 +4,7 @@ import numpy as np
 from scipy.special import ndtr
 
 from dr4sr.evaluation.metrics import DEPTH, per_user
-from dr4sr.pipeline.evidence import Scores, paired_interval
+from dr4sr.experiment.intervals import Scores, paired_interval
 
 SEEDS = (1, 2, 3, 5)
 VARIANTS = 4

@@ -3,12 +3,12 @@
 import numpy as np
 from torch import Tensor
 
-from dr4sr.baselines.inf_ae import InfiniteAutoencoder
 from dr4sr.config.load import load_config
 from dr4sr.data.load import load_dataset
 from dr4sr.data.sequences import Ints, Sequences
 from dr4sr.evaluation.metrics import summarise
 from dr4sr.evaluation.ranking import rank_targets
+from dr4sr.models.baselines.inf_ae import InfiniteAutoencoder
 
 USERS = 4000
 RIDGE = 1.0  # What validation chooses on Toys.

@@ -89,7 +89,7 @@ def main() -> None:
     result = {
         "dataset": dataset.name,
         "items": len(dataset.items),
-        "model": run.config.model.name,
+        "model": run.record.model_name,
         "mean_history": round(float(np.mean([len(one) for one in histories])), 1),
         "clients": CLIENTS,
         "machine": f"{platform.machine()}, {os.cpu_count()} cores",

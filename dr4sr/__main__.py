@@ -1,4 +1,4 @@
-from dr4sr.cli import main
+from dr4sr.cli.main import main
 
 if __name__ == "__main__":
     main()

@@ -2,7 +2,7 @@
 
 import sys
 
-from dr4sr.cli import main
+from dr4sr.cli.main import main
 
 if __name__ == "__main__":
     main(["pretrain", *sys.argv[1:]])

@@ -21,12 +21,11 @@ from pathlib import Path
 import pytest
 import typer.main
 
-from dr4sr.cli import main
-from dr4sr.cli.app import app
+import dr4sr
+from dr4sr.cli.main import app, main
 from dr4sr.config import load
 from dr4sr.config.recipes import merge
 from dr4sr.data import load as data
-from dr4sr.pipeline import commands
 from tests.served import served
 
 ROOT = Path(__file__).parents[1]
@@ -64,7 +63,7 @@ def start(tiny_log, tmp_path_factory):
         tiny_log.to_parquet(folder / f"{name}.parquet")
     shutil.copytree(ROOT / "configs", folder / "configs")
     with in_miniature(tiny_log):
-        commands.run("demo", preset="quick", out=folder / "runs/demo")
+        dr4sr.run("demo", preset="quick", out=folder / "runs/demo")
         yield folder
 
 
@@ -120,3 +119,8 @@ def test_the_examples_of_a_page_work(page, start, tmp_path, monkeypatch):
                     if language != "console" or line.startswith("$ "):
                         for command in line.split(" && "):
                             shell.run(command, really=not not_run)
+
+
+def test_the_python_reference_is_up_to_date():
+    generator = runpy.run_path(str(ROOT / "docs/make_reference.py"))
+    assert generator["reference"]() == generator["PAGE"].read_text(encoding="utf-8"), "make docs"

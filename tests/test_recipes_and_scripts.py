@@ -5,20 +5,20 @@ from pathlib import Path
 
 import pytest
 
-from dr4sr.config.load import for_variant, load_config
-from dr4sr.models.registry import model_arguments
-from dr4sr.pipeline.checks import check_later_stages
+from dr4sr.config.load import load_config
+from dr4sr.data.load import load_dataset
+from tests.stored import planner
 
 ROOT = Path(__file__).parents[1]
 
 
 @pytest.mark.parametrize("recipe", sorted(ROOT.glob("configs/*.yaml")), ids=lambda path: path.name)
-def test_a_recipe_is_valid_and_changes_something(recipe):
+def test_a_recipe_is_valid_and_changes_something(recipe, tiny_log, tmp_path):
     config = load_config(recipe=recipe)
     assert config != load_config(config.preset)
-    model_arguments(config.model)
-    for name in config.run.variants:
-        check_later_stages(*for_variant(config, name))
+    plan = planner(load_dataset(tiny_log, load_config().data), tmp_path)
+    keys = {plan.variant(config, name).key for name in config.run.variants}
+    assert len(keys) == len(config.run.variants)
 
 
 @pytest.mark.parametrize("script", sorted(ROOT.glob("pipelines/*.py")), ids=lambda path: path.name)

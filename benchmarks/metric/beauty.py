@@ -9,6 +9,8 @@ from functools import cache
 from pathlib import Path
 
 import numpy as np
+from dr4sr.recommender.weights import load_scorer
+from dr4sr.tables.cells import train_cells
 from shared import RESULTS, save, saved
 
 import dr4sr
@@ -16,11 +18,9 @@ from dr4sr.config.load import for_variant, load_config
 from dr4sr.data.load import load_dataset
 from dr4sr.evaluation.metrics import per_user, summarise
 from dr4sr.evaluation.ranking import rank_targets
-from dr4sr.pipeline.evidence import paired_interval
-from dr4sr.pipeline.tables.cells import train_cells
-from dr4sr.pipeline.tables.plan import Cell, Line
+from dr4sr.experiment.intervals import paired_interval
 from dr4sr.recommender.stored_run import stored_ranks
-from dr4sr.recommender.weights import load_scorer
+from dr4sr.tables.plan import Cell, Line
 
 MODELS = ("popularity", "mf", "cml", "transcf", "lrml", "mrmn")
 STRANGERS = 5000

@@ -5,13 +5,14 @@ import time
 from pathlib import Path
 from typing import Any
 
-from dr4sr.artifacts.store import Store
-from dr4sr.config.load import for_variant, load_config
-from dr4sr.data.dataset import Dataset
-from dr4sr.models.model import Model
 from dr4sr.pipeline.context import Context
 from dr4sr.pipeline.material import OriginalMaterial
 from dr4sr.pipeline.target import build_task
+
+from dr4sr.config.load import for_variant, load_config
+from dr4sr.data.dataset import Dataset
+from dr4sr.models.model import Model
+from dr4sr.runs.store import Store
 from dr4sr.training.loop import fit
 
 RESULTS = Path(__file__).parents[1] / "results" / "metric-learning.json"

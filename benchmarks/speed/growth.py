@@ -16,7 +16,6 @@ import pyarrow as pa
 import pyarrow.csv
 from harness import Facts, machine, measure, peak_megabytes, save, serve, timed
 
-from dr4sr.artifacts.store import Store
 from dr4sr.config.load import load_config
 from dr4sr.config.schedule import Schedule
 from dr4sr.data.load import load_dataset
@@ -55,15 +54,12 @@ def _epoch(task: Any, schedule: Schedule) -> Facts:
 
 def stages(path: str) -> Facts:
     from dr4sr.evaluation.ranking import rank_targets
-    from dr4sr.pipeline.context import Context
-    from dr4sr.pipeline.material import OriginalMaterial
-    from dr4sr.pipeline.patterns import regenerator_sources
-    from dr4sr.pipeline.target import build_task
-    from dr4sr.regeneration.decoding import decode
-    from dr4sr.regeneration.mining import mine
-    from dr4sr.regeneration.pairing import pair
-    from dr4sr.regeneration.pretraining import PretrainingTask
-    from dr4sr.regeneration.regenerator import Regenerator
+    from dr4sr.regenerator.decoding import decode
+    from dr4sr.regenerator.mining import mine
+    from dr4sr.regenerator.network import Regenerator
+    from dr4sr.regenerator.pairing import pair, regenerator_sources
+    from dr4sr.regenerator.pretraining import PretrainingTask
+    from dr4sr.stages.train import TaskSettings
     from dr4sr.training.optimizers import choose_updates
 
     config, facts = load_config(), {}
@@ -77,9 +73,9 @@ def stages(path: str) -> Facts:
         return result
 
     dataset = step("read", lambda: load_dataset(Path(path), config.data))
-    context, items = Context.of(dataset, config, Store(Path())), len(dataset.items)
+    items = len(dataset.items)
     patterns = step("mine", lambda: mine(dataset.train, 5, 2))
-    sources = regenerator_sources(context)[0]
+    sources = regenerator_sources(dataset.train, config.pairing)[0]
     pairs = step("pair", lambda: pair(sources, patterns, 10, np.random.default_rng(0)))
 
     network = Regenerator(items, 50, config.regenerator)
@@ -92,10 +88,9 @@ def stages(path: str) -> Facts:
         step(f"decode_{name}_per_user", lambda s=settings: decode(network, sample, s, 0), USERS)
     del pretraining
 
-    material = OriginalMaterial(context)
     for name in ("drawn", "original"):
-        variant = config.variants[name]
-        seconds, task = timed(lambda v=variant: build_task(material, v, material.mixture(v.shares)))
+        settings = TaskSettings.of(config, config.variants[name])
+        seconds, task = timed(lambda s=settings: s.build(config.model, dataset))
         epoch = _epoch(task, config.training)
         note(f"sasrec_epoch_{name}", epoch | {"seconds": epoch["seconds"] + seconds})
     held_out = dataset.validation.take(slice(-USERS, None))

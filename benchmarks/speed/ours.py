@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 from statistics import median
+from tempfile import TemporaryDirectory
 from typing import Any
 
 import numpy as np
@@ -13,38 +14,22 @@ from safetensors.torch import load_file, save_file
 from stopwatch import round_seconds
 from toys import CONFIG, SAMPLE, SAMPLED_STEPS, SOURCES, TOYS, patterns_and_pairs
 
-from dr4sr.artifacts.store import Store
+from dr4sr.artifacts.files import write_table
 from dr4sr.config.load import changed
-from dr4sr.config.schema import Variant
+from dr4sr.config.schema import Config
 from dr4sr.data.sequences import Sequences
-from dr4sr.data.traced import Traced
-from dr4sr.pipeline.context import Context
-from dr4sr.pipeline.material import OriginalMaterial
-from dr4sr.pipeline.target import build_task
-from dr4sr.regeneration import decoding, mining
-from dr4sr.regeneration.pretraining import PretrainingTask
-from dr4sr.regeneration.regenerator import Regenerator
+from dr4sr.data.traced import write_sequences
+from dr4sr.regenerator import decoding, mining
+from dr4sr.regenerator.network import Regenerator
+from dr4sr.regenerator.pretraining import PretrainingTask
+from dr4sr.runs.store import Artifact
+from dr4sr.stages.train import TaskSettings
 from dr4sr.training.devices import uses_bfloat16
 from dr4sr.training.target import TargetTask
 
 
-class InMemory(OriginalMaterial):
-    outputs: Sequences
-
-    def patterns(self) -> Sequences:
-        return patterns_and_pairs()[0]
-
-    def generated(self) -> Traced:
-        return decoding.distinct_outputs(self.outputs, np.arange(len(SOURCES)), 5)
-
-
-def _material(**settings: Any) -> InMemory:
-    return InMemory(Context.of(TOYS, changed(CONFIG, settings), Store(Path())))
-
-
-def _task(material: InMemory, variant: Variant | None = None) -> TargetTask:
-    variant = variant or CONFIG.variants["original"]
-    return build_task(material, variant, material.mixture(variant.shares))
+def _task(config: Config = CONFIG, variant: str = "original", **inputs: Artifact) -> TargetTask:
+    return TaskSettings.of(config, config.variants[variant]).build(config.model, TOYS, inputs)
 
 
 def mine() -> Facts:
@@ -56,8 +41,8 @@ def epoch(
     epochs: int, settings: dict[str, Any], more_epochs: int = 0, weights: str | None = None
 ) -> Facts:
     """The quality is that after `epochs`. `more_epochs` steady the time, and train `weights`."""
-    material = _material(**settings)
-    task, schedule = _task(material), material.context.config.training
+    config = changed(CONFIG, settings)
+    task, schedule = _task(config), config.training
     times = round_seconds(task, replace(schedule, max_rounds=epochs))[0]
     quality = task.validate()
     if more_epochs:
@@ -68,7 +53,7 @@ def epoch(
 
 
 def evaluate(weights: str) -> Facts:
-    task = _task(_material()).eval()
+    task = _task().eval()
     task.model.load_state_dict(load_file(weights))
     seconds, quality = timed(task.validate, 5)
     return {"seconds": seconds, "quality": quality}
@@ -104,9 +89,15 @@ def decode(weights: str) -> Facts:
 
 def personalizer(weights: str) -> Facts:
     """An epoch of the regenerated set, with and without the bi-level step, in turns."""
-    material = _material(**{"personalizer.warmup_rounds": 0})
-    material.outputs = _decode(weights)[1]
-    tasks = [_task(material, CONFIG.variants[name]) for name in ("dr4sr", "dr4sr+")]
+    config = changed(CONFIG, {"personalizer.warmup_rounds": 0})
+    generated = decoding.distinct_outputs(_decode(weights)[1], np.arange(len(SOURCES)), 5)
+    with TemporaryDirectory() as scratch:
+        stage = Artifact(path=Path(scratch), name="inputs")
+        write_sequences(stage.path / "patterns.parquet", patterns_and_pairs()[0])
+        write_table(stage.path / "generated.parquet", generated.table())
+        tasks = [
+            _task(config, name, patterns=stage, generated=stage) for name in ("dr4sr", "dr4sr+")
+        ]
     schedule = replace(CONFIG.training, max_rounds=1)
     times = [[round_seconds(task, schedule)[0][0] for task in tasks] for _ in range(3)]
     plain, personalized = np.median(times, axis=0)

@@ -15,7 +15,7 @@ from toys import SAMPLE, SAMPLED_STEPS, SOURCES, TOYS, patterns_and_pairs
 
 from dr4sr.data.sequences import Sequences
 from dr4sr.evaluation.metrics import MISS, summarise
-from dr4sr.regeneration.regenerator import with_token
+from dr4sr.regenerator.network import with_token
 
 ITEMS, BATCH = len(TOYS.items), 256
 

@@ -1,1 +1,1 @@
-"""Stored outputs: files that appear whole, in folders keyed by what made them."""
+"""Files that appear whole, and the time that it took to make them."""

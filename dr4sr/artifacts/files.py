@@ -7,7 +7,8 @@ import json
 import os
 from collections import Counter
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from dataclasses import asdict
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, BinaryIO
 
@@ -18,7 +19,8 @@ if TYPE_CHECKING:
     import pyarrow as pa
     from torch import Tensor
 
-FORMAT = 1
+# Of a run's records and manifests.
+FORMAT = 2
 
 
 @contextmanager
@@ -26,15 +28,16 @@ def replacing(path: Path) -> Iterator[BinaryIO]:
     """Replace `path` in one step, so that a crash or a full disk leaves the old file."""
     draft = path.with_name(f".{path.name}.draft")
     try:
-        with draft.open("wb") as file:
-            yield file
-            file.flush()
-            os.fsync(file.fileno())
-        draft.replace(path)
-    except OSError as error:
-        raise unwritable(path, error) from None
+        with writing(path):
+            path.parent.mkdir(parents=True, exist_ok=True)
+            with draft.open("wb") as file:
+                yield file
+                file.flush()
+                os.fsync(file.fileno())
+            draft.replace(path)
     finally:
-        draft.unlink(missing_ok=True)
+        with suppress(OSError):
+            draft.unlink()
 
 
 def write_bytes(path: Path, content: bytes | memoryview) -> None:
@@ -43,11 +46,15 @@ def write_bytes(path: Path, content: bytes | memoryview) -> None:
             file.write(content)
 
 
-def unwritable(path: Path, error: OSError) -> UserError:
-    return UserError(
-        f"Cannot write {path}: {error.strerror or error}. Finished work is kept, so put that "
-        "right and give the same command again."
-    )
+@contextmanager
+def writing(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise UserError(
+            f"Cannot write {path}: {error.strerror or error}. Finished work is kept, so put that "
+            "right and give the same command again."
+        ) from None
 
 
 def damaged(path: Path, cause: object) -> UserError:
@@ -56,21 +63,30 @@ def damaged(path: Path, cause: object) -> UserError:
     )
 
 
-def check_format(path: Path, version: object) -> None:
-    if version != FORMAT:
-        raise UserError(f"{path} has format {version}, and this dr4sr reads {FORMAT}. Upgrade it.")
+def check_format(path: Path, version: object, newest: int = FORMAT) -> None:
+    if version not in range(1, newest + 1):
+        raise UserError(f"{path} has format {version}, and this dr4sr reads {newest}. Upgrade it.")
+
+
+def as_json(value: Any) -> Any:
+    """Dataclasses and tuples as they come back from a file, with their keys sorted."""
+    return json.loads(json.dumps(value, sort_keys=True, default=asdict))
 
 
 def checksum(content: Mapping[str, Any]) -> str:
     return hashlib.sha256(json.dumps(dict(content)).encode()).hexdigest()[:16]
 
 
-def write_json(path: Path, content: Mapping[str, Any]) -> None:
-    whole = {"format": FORMAT, "checksum": checksum(content), **content}
+def write_json(path: Path, content: Mapping[str, Any], version: int = FORMAT) -> None:
+    whole = {"format": version, "checksum": checksum(content), **content}
     write_bytes(path, json.dumps(whole, indent=1).encode())
 
 
 def read_json(path: Path) -> dict[str, Any]:
+    return read_versioned(path)[1]
+
+
+def read_versioned(path: Path) -> tuple[int, dict[str, Any]]:
     try:
         content: dict[str, Any] = json.loads(path.read_bytes())
         version = content.pop("format")
@@ -80,17 +96,19 @@ def read_json(path: Path) -> dict[str, Any]:
     stated = content.pop("checksum", None)
     if stated not in (None, checksum(content)):
         raise damaged(path, "it does not match its checksum; after an edit, remove that line")
-    return content
+    return version, content
 
 
 def write_tensors(path: Path, tensors: Mapping[str, Tensor]) -> None:
     from safetensors.torch import save
 
     # Safetensors refuses tensors that share memory, as tied weights do.
-    owners = Counter(one.untyped_storage().data_ptr() for one in tensors.values())
+    owners = Counter(tensor.untyped_storage().data_ptr() for tensor in tensors.values())
     apart = {
-        key: one.detach().to("cpu", copy=owners[one.untyped_storage().data_ptr()] > 1).contiguous()
-        for key, one in tensors.items()
+        key: tensor.detach()
+        .to("cpu", copy=owners[tensor.untyped_storage().data_ptr()] > 1)
+        .contiguous()
+        for key, tensor in tensors.items()
     }
     write_bytes(path, save(apart))
 

@@ -1,103 +1,89 @@
-"""The application, and the options that its commands share."""
+"""Making a command from a function's signature."""
 
-import functools
 import inspect
 import json
-from collections.abc import Callable
-from pathlib import Path
-from typing import Annotated, Any
+from collections.abc import Callable, Iterator, Mapping
+from importlib.metadata import version
+from typing import Annotated, Any, get_args, get_type_hints
 
 import typer
-from rich.console import Console
 
 from dr4sr.config.load import parse_assignments
+from dr4sr.config.options import Option
 from dr4sr.progress import say
 from dr4sr.ranks import rank
 
-app = typer.Typer(
-    help="Regenerate a recommender's training set, and measure whether it helped.",
-    no_args_is_help=True,
-    add_completion=False,
-    pretty_exceptions_enable=False,
-    rich_markup_mode=None,
-)
-output = Console(markup=False, highlight=False, emoji=False, soft_wrap=True, quiet=rank() != 0)
-
-Result = dict[str, Any]
-Data = Annotated[str, typer.Argument(help="toys, beauty, sports, yelp, demo, or a log's path.")]
-Run = Annotated[Path, typer.Argument(help="A run's folder.")]
-
-# Each is a keyword's type, its option and its help.
-Shared = dict[str, tuple[Any, str, str]]
-LOG_OPTIONS: Shared = {
-    "user": (str, "--user", "The user column: its name, or its number from 1."),
-    "item": (str, "--item", "The item column."),
-    "time": (str, "--time", "The time column, or `off` for file order."),
-    "event": (str, "--event", "The event type's column, or `off`."),
-    "config": (Path, "--config", "A YAML recipe."),
-    "settings": (list[str], "--set", "Any setting, as section.key=value. May be repeated."),
-}
-DIVERSITY_OPTIONS: Shared = {
-    "diversify": (
-        str,
-        "--diversify",
-        "mmr, mmr-max, dpp, dpp-cover, dpp-rbf, dpp-deep, dppnet or off.",
-    ),
-    "strength": (float, "--strength", "From 0, plain sorting, to 1, diversity alone."),
-    "window": (int, "--window", "Items need differ only within this many neighbouring places."),
-    "max_accuracy_loss": (str, "--max-accuracy-loss", "Such as 2%. It chooses the strength."),
-}
-STAGE_OPTIONS: Shared = {
-    "out": (Path, "--out", "The run's folder. By default runs/NAME."),
-    "preset": (str, "--preset", "default, paper or quick."),
-    "model": (str, "--model", "The target model."),
-    "loss": (str, "--loss", "binary, softmax, sampled-softmax, hinge, dsl, cdsl, or binary+dsl."),
-    "similarity": (str, "--similarity", "dot, distance, lrml or transcf, for a sequence model."),
-    "negatives": (str, "--negatives", "uniform, popularity or two-stage."),
-    "alpha": (int, "--alpha", "The window that a pattern lies within."),
-    "beta": (int, "--beta", "The sequences that must hold a pattern."),
-    "gamma": (float, "--gamma", "The chance of a generalized step: 0 restricted, 1 generalized."),
-    "seed": (int, "--seed", "The first seed."),
-    "seeds": (int, "--seeds", "How many seeds to run."),
-    "device": (str, "--device", "auto, cpu, cuda or cuda:N."),
-    "jobs": (int, "--jobs", "Seeds and variants to train side by side."),
-    **LOG_OPTIONS,
-}
+_JSON = Annotated[bool, Option("Print one JSON object.", flags=("--json",))]
 
 
-def command(
-    show: Callable[[Result], None], shared: Shared | None = None
-) -> Callable[[Callable[..., Result]], None]:
-    """Register a function as a command, with `--json` and the `shared` options as its keywords."""
-
-    def register(function: Callable[..., Result]) -> None:
-        @functools.wraps(function)
-        def invoke(as_json: bool = False, **arguments: Any) -> None:
-            if "settings" in arguments:
-                arguments["settings"] = parse_assignments(arguments["settings"] or [])
-            try:
-                result = function(**arguments)
-            except KeyboardInterrupt:
-                say("Interrupted. Finished work is kept: give the same command to go on.")
-                raise typer.Exit(130) from None
-            if not as_json:
-                show(result)
-            elif rank() == 0:
-                print(json.dumps(result, indent=1))
-
-        own = inspect.signature(function).parameters.values()
-        parameters = [one for one in own if one.kind != one.VAR_KEYWORD]
-        parameters += [_option(name, *facts) for name, facts in (shared or {}).items()]
-        parameters.append(_option("as_json", bool, "--json", "Print one JSON object."))
-        invoke.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
-        invoke.__annotations__ = {one.name: one.annotation for one in parameters}
-        app.command()(invoke)
-
-    return register
+def build_app(commands: Mapping[Callable[..., Any], Callable[[Any], None]]) -> typer.Typer:
+    app = typer.Typer(
+        no_args_is_help=True,
+        add_completion=False,
+        pretty_exceptions_enable=False,
+        rich_markup_mode=None,
+    )
+    app.callback()(_main)
+    for function, show in commands.items():
+        app.command(function.__name__, help=function.__doc__)(_command(function, show))
+    return app
 
 
-def _option(name: str, kind: Any, flag: str, text: str) -> inspect.Parameter:
-    annotation = Annotated[kind | None, typer.Option(flag, help=text, show_default=False)]
+def _print_version(asked: bool) -> None:
+    if asked:
+        print(f"dr4sr {version('dr4sr')}")
+        raise typer.Exit
+
+
+def _main(
+    _: Annotated[
+        bool, typer.Option("--version", help="Print the version.", callback=_print_version)
+    ] = False,
+) -> None:
+    """Regenerate a recommender's training set, and measure whether it helped."""
+
+
+def declared(function: Callable[..., Any]) -> Iterator[tuple[str, Any, Any]]:
+    """The name, type and default of each parameter, those of `**options: Unpack[...]` included."""
+    hints = get_type_hints(function, include_extras=True)
+    for name, parameter in inspect.signature(function).parameters.items():
+        if parameter.kind == parameter.VAR_KEYWORD and get_args(hints[name]):
+            options = get_type_hints(get_args(hints[name])[0], include_extras=True)
+            yield from ((key, hint, None) for key, hint in options.items())
+        elif name in hints:
+            yield name, hints[name], parameter.default
+
+
+def _command(function: Callable[..., Any], show: Callable[[Any], None]) -> Callable[..., None]:
+    def invoke(as_json: bool, **arguments: Any) -> None:
+        if "settings" in arguments:
+            arguments["settings"] = parse_assignments(arguments["settings"] or [])
+        try:
+            result = function(**arguments)
+        except KeyboardInterrupt:
+            say("Interrupted. Finished work is kept: give the same command to go on.")
+            raise typer.Exit(130) from None
+        if not as_json:
+            show(result)
+        elif rank() == 0:
+            print(json.dumps(result, indent=1))
+
+    facts = [*declared(function), ("as_json", _JSON, False)]
+    parameters = [_parameter(*fact) for fact in facts if not fact[1].__metadata__[0].python_only]
+    invoke.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
+    invoke.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
+    return invoke
+
+
+def _parameter(name: str, hint: Any, default: Any) -> inspect.Parameter:
+    """On the command line, a parameter has the first of the types that it may have in Python."""
+    kind, option = get_args(hint)
+    kind = (get_args(kind) or [kind])[0]
+    kind = kind if kind in (str, int, float, bool) else list[str]
+    flags = option.flags or (f"--{name.replace('_', '-')}",)
+    marker = typer.Option(*flags, help=option.help, show_default=bool(default))
+    marker = typer.Argument(help=option.help) if option.positional else marker
+    annotation: Any = Annotated[kind | None, marker]
     return inspect.Parameter(
-        name, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=annotation
+        name, inspect.Parameter.KEYWORD_ONLY, default=default, annotation=annotation
     )

@@ -1,30 +1,15 @@
-"""The `recommend`, `similar` and `serve` commands."""
+"""The `recommend` and `serve` commands, whose Python form is `Recommender`."""
 
 import csv
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, Unpack
 
-import typer
-
-import dr4sr
-from dr4sr.cli import show
-from dr4sr.cli.app import DIVERSITY_OPTIONS, LOG_OPTIONS, Result, Run, Shared, command
+from dr4sr.config import options as opt
+from dr4sr.config.options import Option
 from dr4sr.errors import UserError
-from dr4sr.progress import printable, say
+from dr4sr.progress import say
 
-_WHICH_MODEL: Shared = {
-    "variant": (str, "--variant", "By default, the run's chosen one."),
-    "seed": (int, "--seed", "By default, the first."),
-    "model": (str, "--model", "Your own encoder, if the run was trained with one."),
-    "refitted": (bool, "--refitted", "Use what `export --refit` trained on all the data."),
-}
-MODEL_OPTIONS: Shared = {
-    **_WHICH_MODEL,
-    "index": (bool, "--index", "Search an approximate index, which needs FAISS."),
-    "blend": (str, "--blend", "`rules`, for the blend that the run trained with that option."),
-    **DIVERSITY_OPTIONS,
-}
-_READING = {name: facts for name, facts in LOG_OPTIONS.items() if name != "config"}
+Result = dict[str, Any]
 _IDS = "ids with commas, or @FILE with one id a line"
 
 
@@ -41,29 +26,18 @@ def _ids(text: str | None) -> list[str] | None:
     return [cell for cell in cells if cell.strip()]
 
 
-def _show(result: Result) -> None:
-    if "path" in result:
-        show.line(f"{result['rows']:,} rows for {result['histories']:,} users: {result['path']}")
-    elif "users" in result:
-        for user, items in zip(result["users"], result["items"], strict=True):
-            print("\t".join(printable(one).replace("\n", "\\n") for one in (user, *items)))
-    else:
-        columns = {"item": result["items"], "score": [f"{one:.4f}" for one in result["scores"]]}
-        columns |= {"name": result["names"]} if "names" in result else {}
-        show.table(list(columns), zip(*columns.values(), strict=True))
-
-
-@command(_show, MODEL_OPTIONS | _READING)
 def recommend(
-    run: Run,
-    history: Annotated[str | None, typer.Option(help=f"One history, oldest first: {_IDS}.")] = None,
-    log: Annotated[str | None, typer.Option("--input", help="A log of many users.")] = None,
-    k: Annotated[int, typer.Option("-k", "--k", min=1, help="The length of a list.")] = 10,
-    allow: Annotated[str | None, typer.Option(help=f"Only these items: {_IDS}.")] = None,
-    deny: Annotated[str | None, typer.Option(help=f"Never these items: {_IDS}.")] = None,
-    to: Annotated[Path | None, typer.Option(help="Write a .csv, .parquet or .jsonl file.")] = None,
-    overwrite: Annotated[bool, typer.Option("--overwrite", help="Replace that file.")] = False,
-    **options: Any,
+    run: opt.Run,
+    history: Annotated[str | None, Option(f"One history, oldest first: {_IDS}.")] = None,
+    log: Annotated[str | None, Option("A log of many users.", flags=("--input",))] = None,
+    k: opt.ListLength = 10,
+    allow: Annotated[str | None, Option(f"Only these items: {_IDS}.")] = None,
+    deny: Annotated[str | None, Option(f"Never these items: {_IDS}.")] = None,
+    to: Annotated[str | None, Option("Write a .csv, .parquet or .jsonl file.")] = None,
+    overwrite: Annotated[bool, Option("Replace that file.")] = False,
+    variant: opt.ServedVariant = None,
+    seed: opt.ServedSeed = None,
+    **options: Unpack[opt.RecommendOptions],
 ) -> Result:
     """List the next items for one history, or for every user of a log."""
     if (history is None) == (log is None):
@@ -71,11 +45,12 @@ def recommend(
     from dr4sr.recommender.recommender import Recommender, UnknownItems
     from dr4sr.recommender.tables import check_destination, write_tables
 
-    if to is not None:
-        to = check_destination(to, overwrite)
-    recommender = Recommender.load(run, **{name: options.pop(name) for name in MODEL_OPTIONS})
+    path = None if to is None else check_destination(Path(to), overwrite)
+    rest: dict[str, Any] = dict(options)
+    reading = {name: rest.pop(name) for name in opt.ReadingOptions.__annotations__}
+    recommender = Recommender.load(run, variant, seed, **rest)
     reader = recommender.reader()
-    given = recommender.read(reader, _ids(history) if log is None else log, **options)
+    given = recommender.read(reader, _ids(history) or [] if log is None else log, **reading)
     closed = recommender.closed(reader, _ids(allow), _ids(deny))
     popular = given.sequences.lengths == 0
     if reader.unknown:
@@ -86,9 +61,9 @@ def recommend(
         say(f"Histories without a known item get popular items: {popular.sum():,}.")
     facts = {"unknown": reader.unknown, "variant": recommender.variant, **recommender.diversity}
     parts = recommender.parts(given, k, closed)
-    if to is not None:
-        rows = write_tables((recommender.table(given, part, lists) for part, lists in parts), to)
-        return {"path": str(to), "histories": len(popular), "rows": rows} | facts
+    if path is not None:
+        rows = write_tables((recommender.table(given, part, lists) for part, lists in parts), path)
+        return {"path": str(path), "histories": len(popular), "rows": rows} | facts
     answers: Result = {"popular": popular.tolist()}
     for _, lists in parts:
         for key, values in recommender.plain(lists).items():
@@ -98,34 +73,24 @@ def recommend(
     return {"users": given.labels.tolist()} | answers | facts
 
 
-@command(_show, _WHICH_MODEL)
-def similar(
-    run: Run,
-    item: Annotated[str, typer.Argument(help="An item's id.")],
-    k: Annotated[int, typer.Option("-k", "--k", min=1, help="How many neighbours.")] = 10,
-    **options: Any,
-) -> Result:
-    """List the items that lie nearest to an item."""
-    return dr4sr.similar(run, item, k, **options)
-
-
-@command(lambda result: say(f"Stopped serving at {result['url']}"), MODEL_OPTIONS)
 def serve(
-    run: Run,
-    host: Annotated[str, typer.Option(help="The address to listen on.")] = "127.0.0.1",
-    port: Annotated[int, typer.Option(min=0, max=65535, help="0 takes a free one.")] = 8000,
-    batch: Annotated[int, typer.Option(min=1, help="The most requests scored at once.")] = 64,
-    allow_host: Annotated[
-        list[str] | None, typer.Option(help="A name by which a proxy reaches a loopback server.")
-    ] = None,
-    **options: Any,
+    run: opt.Run,
+    host: Annotated[str, Option("The address to listen on.")] = "127.0.0.1",
+    port: Annotated[int, Option("0 takes a free one.")] = 8000,
+    batch: Annotated[int, Option("The most requests scored at once.")] = 64,
+    allow_host: Annotated[list[str] | None, Option("A name by which a proxy reaches it.")] = None,
+    variant: opt.ServedVariant = None,
+    seed: opt.ServedSeed = None,
+    **options: Unpack[opt.LoadOptions],
 ) -> Result:
     """Answer over HTTP, with a page to try it on."""
+    if not 0 <= port <= 65535 or batch < 1:
+        raise UserError("--port must be from 0 to 65535, and --batch at least 1.")
     try:
         from dr4sr.serving.server import serve_until_stopped
     except ModuleNotFoundError as error:
         raise UserError(f"Serving needs {error.name}: pip install 'dr4sr[serve]'.") from None
     from dr4sr.recommender.recommender import Recommender
 
-    recommender = Recommender.load(run, **options)
+    recommender = Recommender.load(run, variant, seed, **options)
     return {"url": serve_until_stopped(recommender, host, port, batch, allow_host or [])}

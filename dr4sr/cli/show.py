@@ -1,10 +1,18 @@
-"""The stage commands' results, for a person at a terminal."""
+"""The commands' results, for a person at a terminal."""
 
 from collections.abc import Iterable, Sequence
+from shlex import quote
+from statistics import stdev
+from typing import Any
 
-from dr4sr.cli.app import Result, output
+from rich.console import Console
+
 from dr4sr.evaluation.metrics import METRICS
 from dr4sr.progress import printable
+from dr4sr.ranks import rank
+
+Result = dict[str, Any]
+output = Console(markup=False, highlight=False, emoji=False, soft_wrap=True, quiet=rank() != 0)
 
 
 def line(text: str = "") -> None:
@@ -60,8 +68,12 @@ def _figures(metrics: Result) -> list[str]:
 def _lists(result: Result) -> None:
     for variant, row in result.get("diversity", {}).items():
         cells = [
-            [method, f"{one['strength']:g}", *(f"{value:.4f}" for value in one["test"].values())]
-            for method, one in row["methods"].items()
+            [
+                method,
+                f"{facts['strength']:g}",
+                *(f"{value:.4f}" for value in facts["test"].values()),
+            ]
+            for method, facts in row["methods"].items()
         ]
         line()
         table([f"{variant} on test", "strength", *row["methods"]["plain"]["test"]], cells)
@@ -76,7 +88,17 @@ def trained(result: Result) -> None:
         rows += [[f"{split}, blended with rules", *_figures(blend[split])] for split in splits]
     table([result["variant"], *METRICS], rows)
     _lists(result)
-    line(f"The model is in {result['run']}")
+    if result["served"]:
+        line(f"The model is in {result['run']}")
+    else:
+        line("{run} goes on serving its earlier model. To serve this one:".format(**result))
+        line(
+            f"dr4sr promote {quote(result['run'])} {result['variant']} --record {result['record']}"
+        )
+
+
+def promoted(result: Result) -> None:
+    line("{run} now serves {model} on {variant}, from record {record}.".format(**result))
 
 
 def report(result: Result) -> None:
@@ -84,16 +106,18 @@ def report(result: Result) -> None:
 
 
 def comparison(result: Result) -> None:
-    from dr4sr.pipeline.comparison import ONE_SEED
+    from dr4sr.experiment.comparison import ONE_SEED
 
     def judged(gain: Result | None) -> str:
         return "{verdict} ({low:+.4f} to {high:+.4f})".format(**gain) if gain else ""
 
     columns = [result[key] for key in ("comparisons", "against_original") if result.get(key)]
-    against = ["{metric} against {against}".format(**next(iter(one.values()))) for one in columns]
+    against = [
+        "{metric} against {against}".format(**next(iter(gains.values()))) for gains in columns
+    ]
     rows = [
-        [name, *_figures(one["test"]), *(judged(gains.get(name)) for gains in columns)]
-        for name, one in result["variants"].items()
+        [name, *_figures(scores["test"]), *(judged(gains.get(name)) for gains in columns)]
+        for name, scores in result["variants"].items()
     ]
     for name, blend in result.get("blends", {}).items():
         rows.append([f"{name}, blended with rules", *_figures(blend["test"]), *[""] * len(against)])
@@ -113,3 +137,58 @@ def comparison(result: Result) -> None:
         line(f"The regenerated set is in {result['regenerated']}")
     if "report" in result:
         report(result)
+
+
+def lists(result: Result) -> None:
+    if "path" in result:
+        line(f"{result['rows']:,} rows for {result['histories']:,} users: {result['path']}")
+    elif "users" in result:
+        for user, items in zip(result["users"], result["items"], strict=True):
+            print("\t".join(printable(cell).replace("\n", "\\n") for cell in (user, *items)))
+    else:
+        columns = {"item": result["items"], "score": [f"{score:.4f}" for score in result["scores"]]}
+        columns |= {"name": result["names"]} if "names" in result else {}
+        table(list(columns), zip(*columns.values(), strict=True))
+
+
+def exported(result: Result) -> None:
+    table(["source", result["unit"]], [[name, f"{n:,}"] for name, n in result["by_source"].items()])
+    draws = ", from {draws} draws".format(**result) if result["draws"] > 1 else ""
+    line("{train:,} training {unit} of {variant}".format(**result) + f"{draws}.")
+    if result["refitted"]:
+        line("It is made from all the data, and nothing is held out.")
+    else:
+        line(
+            "{validation:,} validation and {test:,} test items come with it. "
+            "Do not split it again.".format(**result)
+        )
+    line(f"The export is in {result['path']}")
+    for note in result["notes"]:
+        line(note)
+
+
+def simulation(result: Result) -> None:
+    for measure in ("precision", "diversity"):
+        curves = [agent[measure] for agent in result["agents"].values()]
+        rounds = zip(*(curve["by_round"] for curve in curves), strict=True)
+        rows = [(f"round {number}", values) for number, values in enumerate(rounds, 1)]
+        rows.append(("mean", tuple(curve["mean"] for curve in curves)))
+        if result["seeds"] > 1:
+            rows.append(
+                ("deviation over seeds", tuple(stdev(curve["by_seed"]) for curve in curves))
+            )
+        cells = [[label, *(f"{value:.3f}" for value in values)] for label, values in rows]
+        table([measure, *result["agents"]], cells)
+        line()
+    advice = " Add --seeds 3 to see how much is luck." if result["seeds"] == 1 else ""
+    line(f"These users are simulated, so the figures only compare the agents.{advice}")
+
+
+def reproduced(result: Result) -> None:
+    from dr4sr.tables.formats import blocks
+
+    line(result["title"])
+    for caption, header, rows in blocks(result):
+        line(f"\n{caption}\n")
+        table(header, rows)
+    line(f"\nWritten to {', '.join(result['files'])}")

@@ -4,10 +4,11 @@ from dataclasses import dataclass
 from typing import Annotated, Literal
 
 from dr4sr.config.bounds import Bounds
+from dr4sr.config.typed import Section
 
 
 @dataclass(frozen=True)
-class DataConfig:
+class DataConfig(Section):
     # A column's name, or its number from 1. Unset columns are recognised by name.
     # For `time` and `event`, "off" says that no column is to be used.
     user: str | None = None

@@ -3,20 +3,20 @@
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Annotated, Any, Literal, get_args
+from typing import Annotated, Any, Literal
 
-from dr4sr.config.bounds import Bounds, Count, NonNegative, Positive, Rate, Share
+from dr4sr.config.bounds import Bounds, Count, Name, NonNegative, Positive, Rate, Share
+from dr4sr.config.typed import Section
 from dr4sr.errors import UserError
 
 Several = Annotated[int, Bounds(2)]
 Slots = Annotated[int, Bounds(1, 64, "each example costs a determinant of that size")]
-Method = Literal["mmr", "mmr-max", "dpp", "dpp-cover", "dpp-rbf", "dpp-deep", "dppnet"]
 # Lists sorted by score, whose diversity is only measured.
 PLAIN = "plain"
 
 
 @dataclass(frozen=True)
-class RerankConfig:
+class RerankConfig(Section):
     # 0 is plain sorting, and 1 is diversity alone. Unset, it is the method's usual one.
     strength: Share | None = None
     # How many of the best-scored items a list is chosen from.
@@ -33,7 +33,7 @@ class RerankConfig:
 
 
 @dataclass(frozen=True)
-class DeepKernelConfig:
+class DeepKernelConfig(Section):
     hidden: Count = 64
     width: Count = 32
     # How many of a user's best candidates count as shown.
@@ -42,7 +42,7 @@ class DeepKernelConfig:
 
 
 @dataclass(frozen=True)
-class DppNetConfig:
+class DppNetConfig(Section):
     hidden: Count = 32
     heads: Count = 4
     # The longest list that it is trained to draw.
@@ -53,8 +53,8 @@ class DppNetConfig:
 
 
 @dataclass(frozen=True)
-class DiversifyConfig:
-    methods: tuple[Literal[Method, "all", "plain", "off"], ...] = ()
+class DiversifyConfig(Section):
+    methods: tuple[Name, ...] = ()
     # With this, such as `2%`, the strength is chosen on validation.
     max_accuracy_loss: str | None = None
     # The length of the lists that are judged, and the most users of a split that they are made for.
@@ -84,30 +84,23 @@ class DiversifyConfig:
     def asked(self) -> bool:
         return "off" not in self.methods and (bool(self.methods) or self.budget is not None)
 
-    def reranked(self, categories: bool = True) -> tuple[str, ...]:
-        """The methods to use. Only items with `categories` get `dpp-cover` unless it is named."""
-        if not self.asked:
-            return ()
-        implied = get_args(Method) if "all" in self.methods else ()
-        implied = implied if self.methods else ("dpp", "dpp-cover")
-        named = {*self.methods, *(one for one in implied if categories or one != "dpp-cover")}
-        return tuple(one for one in get_args(Method) if one in named)
+    @property
+    def reranks(self) -> bool:
+        return self.asked and self.methods != (PLAIN,)
 
 
-def check_dial(options: Mapping[str, Any], config: DiversifyConfig) -> None:
+def check_strength(options: Mapping[str, Any], config: DiversifyConfig) -> None:
     """Refuse a `--strength` that would have no effect."""
-    if options.get("strength") is None:
-        return
     if options.get("max_accuracy_loss") is not None:
         raise UserError(
             "--max-accuracy-loss chooses the strength. Give it or --strength, not both."
         )
-    if not config.reranked():
+    if not config.reranks:
         raise UserError("--strength needs a method. Add --diversify dpp, for example.")
 
 
 @dataclass(frozen=True)
-class DiversityKernelConfig:
+class DiversityKernelConfig(Section):
     width: Count = 64
     set_size: Several = 5
     use_categories: bool = True
@@ -115,7 +108,7 @@ class DiversityKernelConfig:
 
 
 @dataclass(frozen=True)
-class SetLossConfig:
+class SetLossConfig(Section):
     # The slots of one set. Only CDSL has previous items. The published 3 targets and 3 negatives
     # were less accurate and less diverse on the validation users of Toys.
     previous: Slots = 5
@@ -129,7 +122,7 @@ class SetLossConfig:
 
 
 @dataclass(frozen=True)
-class D2rlConfig:
+class D2rlConfig(Section):
     hidden: Count = 64
     # Each episode plays all rounds with a fresh draw of users, and learns after each round.
     episodes: Annotated[int, Bounds(0)] = 40
@@ -146,7 +139,7 @@ class D2rlConfig:
 
 
 @dataclass(frozen=True)
-class SimulateConfig:
+class SimulateConfig(Section):
     rounds: Count = 10
     slate: Several = 5
     # The simulated catalogue: this many of the most popular items.

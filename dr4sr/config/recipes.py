@@ -82,13 +82,24 @@ def merge(base: Mapping[str, Any], changes: Mapping[str, Any]) -> dict[str, Any]
             value = {rest: value}
         # `batch-size` and `batch_size` are one setting, so the later must replace the earlier.
         spellings = (key, key.replace("-", "_"), key.replace("_", "-"))
-        key = next((one for one in spellings if one in merged), key)
+        key = next((spelling for spelling in spellings if spelling in merged), key)
         old = merged.get(key)
         if isinstance(value, Mapping):
             merged[key] = merge(old if isinstance(old, Mapping) else {}, value)
         elif not (isinstance(old, Mapping) and isinstance(value, str) and not value):
             merged[key] = value
     return merged
+
+
+def flatten(settings: Mapping[str, Any]) -> dict[str, Any]:
+    """Each value by its dotted path."""
+    flat: dict[str, Any] = {}
+    for key, value in settings.items():
+        if isinstance(value, Mapping) and value:
+            flat |= {f"{key}.{path}": inner for path, inner in flatten(value).items()}
+        else:
+            flat[key] = value
+    return flat
 
 
 def _too_large(where: str) -> UserError:

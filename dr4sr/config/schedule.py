@@ -4,17 +4,23 @@ from dataclasses import dataclass, replace
 from typing import Annotated, Literal
 
 from dr4sr.config.bounds import Bounds, Count, NonNegative, Positive
+from dr4sr.config.typed import Section
 
 _LEAST_ROUND = 20
 
 
 @dataclass(frozen=True)
-class Schedule:
+class Schedule(Section):
     # A batch holds `batch_size` sequences or, if it is set, about `batch_events` items.
     batch_size: Count = 256
     batch_events: Count | None = None
+    # With `prefixes`, a batch is that many prefixes of any sequences, each with its own targets.
+    shuffle: Literal["sequences", "prefixes"] = "sequences"
     optimizer: Literal["adam", "adagrad"] = "adam"
     learning_rate: Positive = 1e-3
+    # The rate rises linearly over these steps, and then may decay to zero at `max_rounds`.
+    warmup_steps: Annotated[int, Bounds(0)] = 0
+    decay: Literal["constant", "linear", "cosine"] = "constant"
     beta2: Annotated[float, Bounds(0, 0.99999)] = 0.999
     # Unset, it is the model's own.
     weight_decay: NonNegative | None = None

@@ -3,34 +3,19 @@
 from dataclasses import dataclass, field
 from typing import Annotated, Any, Literal
 
-from dr4sr.config.bounds import Bounds, Count, NonNegative, Positive, Rate, Share
+from dr4sr.config.bounds import Bounds, Count, Name, NonNegative, Positive, Rate, Share
 from dr4sr.config.data import DataConfig
 from dr4sr.config.diversity import DiversifyConfig, RerankConfig, SetLossConfig, SimulateConfig
 from dr4sr.config.schedule import Schedule
+from dr4sr.config.typed import Section
 
 MAX_ALPHA = 10
 Length = Annotated[int, Bounds(2, 2048)]
 AttentionInit = Literal["normal", "xavier"]
-LossName = Literal[
-    "binary",
-    "softmax",
-    "sampled-softmax",
-    "hinge",
-    "dsl",
-    "cdsl",
-    "binary+dsl",
-    "binary+cdsl",
-    "softmax+dsl",
-    "softmax+cdsl",
-    "sampled-softmax+dsl",
-    "sampled-softmax+cdsl",
-    "hinge+dsl",
-    "hinge+cdsl",
-]
 
 
 @dataclass(frozen=True)
-class MiningConfig:
+class MiningConfig(Section):
     # A pattern's first and last items lie within `alpha` consecutive positions.
     alpha: Annotated[int, Bounds(2, MAX_ALPHA, "the cost of mining doubles with each step")] = 5
     # A pattern is kept when at least `beta` sequences hold it.
@@ -38,7 +23,7 @@ class MiningConfig:
 
 
 @dataclass(frozen=True)
-class PairingConfig:
+class PairingConfig(Section):
     patterns_per_sequence: Count = 10
     # The regenerator reads at most this many items of a history at a time.
     max_length: Length = 50
@@ -46,7 +31,7 @@ class PairingConfig:
 
 
 @dataclass(frozen=True)
-class RegeneratorConfig:
+class RegeneratorConfig(Section):
     # K. With one memory there is no diversity promoter.
     memories: Annotated[int, Bounds(1, 64)] = 5
     width: Count = 64
@@ -63,14 +48,14 @@ class RegeneratorConfig:
 
 
 @dataclass(frozen=True)
-class DecodingConfig:
+class DecodingConfig(Section):
     # The chance that a step after the second may choose any item: 0 restricted, 1 generalized.
     gamma: Share = 1.0
     max_length: Length = 25
 
 
 @dataclass(frozen=True)
-class ModelConfig:
+class ModelConfig(Section):
     name: str = "sasrec"
     width: Count = 64
     max_length: Length = 50
@@ -86,8 +71,8 @@ class ModelConfig:
 
 
 @dataclass(frozen=True)
-class LossConfig:
-    name: LossName = "sampled-softmax"
+class LossConfig(Section):
+    name: Name = "sampled-softmax"
     # The negatives that a batch shares under `sampled-softmax`.
     samples: Count = 1024
     # `hinge` sets a target against the best scored of `draws` negatives.
@@ -107,7 +92,7 @@ class LossConfig:
 
 
 @dataclass(frozen=True)
-class EmbeddingConfig:
+class EmbeddingConfig(Section):
     """The SASRec whose item embeddings the regenerator starts from."""
 
     args: dict[str, Any] = field(default_factory=dict)
@@ -118,7 +103,7 @@ class EmbeddingConfig:
 
 
 @dataclass(frozen=True)
-class PersonalizerConfig:
+class PersonalizerConfig(Section):
     temperature: Positive = 1.0
     # Examples from these sources keep their full weight.
     exempt: tuple[str, ...] = ()
@@ -139,7 +124,7 @@ class PersonalizerConfig:
 
 
 @dataclass(frozen=True)
-class Variant:
+class Variant(Section):
     """A training set, and how it is weighted."""
 
     # Each source's share: passes per epoch for sequences, or a part of the weight for targets.
@@ -152,18 +137,25 @@ class Variant:
     def used_shares(self) -> dict[str, float]:
         return {source: share for source, share in self.shares.items() if share}
 
+    @property
+    def is_original(self) -> bool:
+        return self.used_shares == {"original": 1} and self.personalizer == "off"
+
+
+ORIGINAL = Variant({"original": 1.0})
+
 
 @dataclass(frozen=True)
-class RunConfig:
-    variants: tuple[str, ...] = ("original", "dr4sr", "dr4sr+")
+class RunConfig(Section):
+    variants: tuple[Name, ...] = ("original", "dr4sr", "dr4sr+")
     # The variant that the others are judged against.
-    reference: str = "original"
+    reference: Name = "original"
     # Also score the models mixed with sequential rules, in rows that are never chosen.
     blend: Literal["off", "rules"] = "off"
 
 
 @dataclass(frozen=True)
-class Config:
+class Config(Section):
     preset: str = "default"
     seed: Annotated[int, Bounds(0, 2**31)] = 0
     seeds: Annotated[int, Bounds(1, 1000)] = 1

@@ -38,7 +38,7 @@ class Sequences:
     @classmethod
     def from_lists(cls, lists: Sequence[Sequence[int]]) -> Sequences:
         items = np.fromiter(chain.from_iterable(lists), dtype=np.int64)
-        return cls.from_lengths(items, [len(one) for one in lists])
+        return cls.from_lengths(items, [len(sequence) for sequence in lists])
 
     @classmethod
     def concatenate(cls, parts: Iterable[Sequences]) -> Sequences:

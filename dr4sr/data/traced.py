@@ -4,10 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
 
+from dr4sr.artifacts.files import read_table, write_table
 from dr4sr.data.sequences import Ints, Sequences
 
 NONE = -1
@@ -20,6 +22,14 @@ def to_arrow(sequences: Sequences) -> pa.Array:
 def from_arrow(column: pa.ChunkedArray) -> Sequences:
     lists = column.combine_chunks()
     return Sequences.from_lengths(np.array(lists.flatten()), np.array(lists.value_lengths()))
+
+
+def write_sequences(path: Path, sequences: Sequences) -> None:
+    write_table(path, pa.table({"items": to_arrow(sequences)}))
+
+
+def read_sequences(path: Path) -> Sequences:
+    return from_arrow(read_table(path)["items"])
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,5 +1,6 @@
 """The rank of each held-out item against the whole catalogue."""
 
+from contextlib import nullcontext
 from itertools import pairwise
 
 import numpy as np
@@ -9,8 +10,9 @@ from torch import Tensor
 from dr4sr.data.dataset import HeldOut
 from dr4sr.data.sequences import Ints, Sequences
 from dr4sr.data.windows import chunk_bounds
-from dr4sr.evaluation.metrics import DEPTH, MISS
+from dr4sr.evaluation.metrics import DEPTH, JUDGED_BY, MISS, per_user
 from dr4sr.evaluation.scorer import Scorer, masked_scores, rows_per_block
+from dr4sr.progress import progress
 from dr4sr.ranks import shared_map
 
 _ROWS_PER_CHUNK = 4096
@@ -19,8 +21,8 @@ _SCREEN_BLOCK = 128
 
 
 @torch.no_grad()
-def rank_targets(scorer: Scorer, held_out: HeldOut, mask_history: bool) -> Ints:
-    """Each target's rank from 1, or `MISS` past `DEPTH`.
+def rank_targets(scorer: Scorer, held_out: HeldOut, mask_history: bool, title: str = "") -> Ints:
+    """Each target's rank from 1, or `MISS` past `DEPTH`. A `title` shows the progress.
 
     Ties and NaN count against the target, so neither can make a hit.
     """
@@ -43,10 +45,22 @@ def rank_targets(scorer: Scorer, held_out: HeldOut, mask_history: bool) -> Ints:
             block = contenders[start : start + size]
             scores = masked_scores(scorer, queries[torch.from_numpy(block)], hidden.take(block))
             ranks[block] = _ranks(scores, torch.from_numpy(targets[block]).to(scores.device))
+        report(bounds[1])
         return ranks
 
     bounds = chunk_bounds(np.minimum(histories.lengths, 64), _ROWS_PER_CHUNK)
-    return np.concatenate(shared_map(rank_chunk, list(pairwise(bounds))))
+    with progress(title, len(histories)) if title else nullcontext(id) as report:
+        return np.concatenate(shared_map(rank_chunk, list(pairwise(bounds))))
+
+
+def validation_score(
+    scorer: Scorer, validation: HeldOut, mask_history: bool, most: int | None = None
+) -> float:
+    """The deciding metric, on a fixed sample of at `most` so many targets."""
+    if most and len(validation.targets) > most:
+        rows = np.random.default_rng(0).permutation(len(validation.targets))[:most]
+        validation = validation.take(np.sort(rows))
+    return float(per_user(rank_targets(scorer, validation, mask_history), JUDGED_BY).mean())
 
 
 def _ranks(scores: Tensor, targets: Tensor) -> Ints:

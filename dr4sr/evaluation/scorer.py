@@ -9,8 +9,7 @@ from dr4sr.data.sequences import Ints, Sequences
 
 
 class Scorer(Protocol):
-    @property
-    def item_count(self) -> int: ...
+    item_count: int
 
     def encode(self, histories: Sequences, users: Ints | None = None) -> Tensor:
         """One query row per whole, non-empty history. `users` is None for unknown users."""

@@ -1,7 +1,7 @@
-"""From a loss's settings to the loss."""
+"""From a loss's settings to the loss. A new one is its class and an entry in `LOSSES`."""
 
-from dataclasses import asdict
-from typing import Any
+from collections.abc import Callable
+from typing import NamedTuple
 
 from torch import Tensor
 
@@ -9,18 +9,45 @@ from dr4sr.config.diversity import SetLossConfig
 from dr4sr.config.schema import LossConfig
 from dr4sr.data.batch import Batch
 from dr4sr.data.sequences import Ints
-from dr4sr.errors import UserError
-from dr4sr.losses.binary import AllItems, BinaryLoss
+from dr4sr.errors import UserError, unknown
+from dr4sr.losses.binary import BinaryLoss
 from dr4sr.losses.hinge import HingeLoss
 from dr4sr.losses.loss import Loss, Scores, Table
-from dr4sr.losses.samplers import Popularity, Sampler, TwoStage
+from dr4sr.losses.samplers import Sampler, build_sampler
 from dr4sr.losses.sets import SetLoss
 from dr4sr.losses.softmax import SoftmaxLoss
 
-_TWO_STAGE_ORTHOGONALITY = 0.01
+
+class Parts(NamedTuple):
+    """What a loss may be built from."""
+
+    config: LossConfig
+    sampler: Sampler
+    mask_history: bool
+    sets: SetLossConfig
+    # The unit rows of the diversity kernel, for a loss that needs it.
+    kernel: Tensor
 
 
-class Added(Loss):
+class LossSpec(NamedTuple):
+    build: Callable[[Parts], Loss]
+    needs_kernel: bool = False
+    draws_negatives: bool = True
+
+
+LOSSES = {
+    "binary": LossSpec(lambda p: BinaryLoss(p.sampler, p.config.exclude_seen)),
+    "softmax": LossSpec(lambda p: SoftmaxLoss(None, p.mask_history, p.sampler), False, False),
+    "sampled-softmax": LossSpec(lambda p: SoftmaxLoss(p.config.samples, p.mask_history, p.sampler)),
+    "hinge": LossSpec(
+        lambda p: HingeLoss(p.config.margin, p.config.draws, p.config.rank_weighting, p.sampler)
+    ),
+    "dsl": LossSpec(lambda p: SetLoss(p.kernel, p.sets, False, p.sampler), needs_kernel=True),
+    "cdsl": LossSpec(lambda p: SetLoss(p.kernel, p.sets, True, p.sampler), needs_kernel=True),
+}
+
+
+class WeightedSum(Loss):
     def __init__(self, main: Loss, extra: Loss, weight: float) -> None:
         super().__init__()
         self.main, self.extra, self.weight = main, extra, weight
@@ -30,68 +57,32 @@ class Added(Loss):
         return self.main(*inputs) + self.weight * self.extra(*inputs)
 
 
-def _orthogonality(config: LossConfig) -> float:
-    if config.orthogonality is None:
-        return _TWO_STAGE_ORTHOGONALITY if config.negatives == "two-stage" else 0.0
-    return config.orthogonality
-
-
-def check_loss(config: LossConfig) -> None:
-    if config.name == "softmax" and config.negatives != "uniform":
+def loss_terms(config: LossConfig) -> list[LossSpec]:
+    """The one loss that the settings name, or the two of `a+b`."""
+    names = config.name.split("+", 1)
+    for name in names:
+        if name not in LOSSES:
+            raise unknown("loss", name, LOSSES)
+    if config.negatives != "uniform" and not any(LOSSES[name].draws_negatives for name in names):
         raise UserError(
-            f"The loss softmax draws no negatives, so they cannot be {config.negatives}. "
+            f"The loss {config.name} draws no negatives, so they cannot be {config.negatives}. "
             "Use --loss sampled-softmax."
         )
+    return [LOSSES[name] for name in names]
 
 
-def loss_identity(config: LossConfig) -> dict[str, Any]:
-    """What a trained model depends on. A setting that the loss does not read is left out."""
-    names = ["name", "samples"]
-    if config.name.startswith("hinge"):
-        names += ["margin", "draws", "rank_weighting"]
-    if not config.exclude_seen:
-        names += ["exclude_seen"]
-    if config.negatives != "uniform":
-        names += ["negatives", "popularity_power"]
-    if config.negatives == "two-stage":
-        names += ["candidates"]
-    settings, weight = asdict(config), _orthogonality(config)
-    return {name: settings[name] for name in names} | ({"orthogonality": weight} if weight else {})
-
-
-def build_sampler(config: LossConfig, counts: Ints | None) -> Sampler:
-    if config.negatives == "uniform":
-        return Sampler(_orthogonality(config))
-    assert counts is not None
-    if config.negatives == "popularity":
-        return Popularity(counts, config.popularity_power, _orthogonality(config))
-    return TwoStage(counts, config.popularity_power, config.candidates, _orthogonality(config))
+def needs_kernel(config: LossConfig) -> bool:
+    return any(term.needs_kernel for term in loss_terms(config))
 
 
 def build_loss(
     config: LossConfig,
     mask_history: bool,
-    kernel: Tensor | None = None,
-    sets: SetLossConfig = SetLossConfig(),  # noqa: B008 (frozen)
+    kernel: Tensor = Tensor(),
+    sets: SetLossConfig = SetLossConfig(),
     counts: Ints | None = None,
 ) -> Loss:
-    """DSL and CDSL need the unit rows of the diversity `kernel`.
-
-    Negatives that are not uniform need the items' `counts` in the training data.
-    """
-    sampler = build_sampler(config, counts)
-
-    def part(name: str) -> Loss:
-        if name == "binary":
-            unfiltered = config.negatives == "uniform" and not config.exclude_seen
-            return BinaryLoss(AllItems(sampler.orthogonality) if unfiltered else sampler)
-        if name == "hinge":
-            return HingeLoss(config.margin, config.draws, config.rank_weighting, sampler)
-        if name in ("dsl", "cdsl"):
-            assert kernel is not None
-            return SetLoss(kernel, sets, name == "cdsl", sampler)
-        samples = config.samples if name == "sampled-softmax" else None
-        return SoftmaxLoss(samples, mask_history, sampler)
-
-    main, _, extra = config.name.partition("+")
-    return Added(part(main), part(extra), sets.weight) if extra else part(main)
+    """Negatives that are not uniform need the items' `counts` in the training data."""
+    parts = Parts(config, build_sampler(config, counts), mask_history, sets, kernel)
+    main, *extra = (term.build(parts) for term in loss_terms(config))
+    return WeightedSum(main, extra[0], sets.weight) if extra else main

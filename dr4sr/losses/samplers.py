@@ -6,6 +6,7 @@ from numpy.typing import NDArray
 from torch import Tensor
 from torch.nn.functional import normalize
 
+from dr4sr.config.schema import LossConfig
 from dr4sr.data.batch import Batch
 from dr4sr.data.sequences import Ints
 from dr4sr.losses.loss import Table
@@ -136,3 +137,14 @@ def _pick(weights: Tensor, count: int) -> Tensor:
     running = weights.cumsum(1)
     points = (1 - torch.rand(len(weights), count, device=weights.device)) * running[:, -1:]
     return torch.searchsorted(running, points)
+
+
+def build_sampler(config: LossConfig, counts: Ints | None) -> Sampler:
+    usual = 0.01 if config.negatives == "two-stage" else 0.0
+    orthogonality = usual if config.orthogonality is None else config.orthogonality
+    if config.negatives == "uniform":
+        return Sampler(orthogonality)
+    assert counts is not None
+    if config.negatives == "popularity":
+        return Popularity(counts, config.popularity_power, orthogonality)
+    return TwoStage(counts, config.popularity_power, config.candidates, orthogonality)

@@ -9,6 +9,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
+from dr4sr.config.schema import Config
 from dr4sr.data.batch import Batch
 from dr4sr.data.sequences import Ints, Sequences
 from dr4sr.data.traced import Traced
@@ -52,6 +53,10 @@ class Model(nn.Module):
 
     # Set to False if a step reads every item's embedding, so that their gradient is never sparse.
     lazy_updates: ClassVar[bool] = True
+    # True if it is built on each real user's history, so that no other variant can train it.
+    original_only: ClassVar[bool] = False
+    # True if `model.similarity` cannot replace the way that it scores.
+    own_similarity: ClassVar[bool] = False
 
     def __init__(
         self, item_count: int, width: int, max_length: int, encoder: Encoder, similarity: Similarity
@@ -66,6 +71,17 @@ class Model(nn.Module):
     @property
     def device(self) -> torch.device:
         return self.items.weight.device
+
+    @classmethod
+    def pretraining(cls, config: Config) -> Config | None:
+        """The settings of a model on the original data, whose parameters this one starts from."""
+        return None
+
+    def before_round(self, number: int) -> None:
+        """Called at the start of each round of training."""
+
+    def item_vectors(self) -> Tensor | None:
+        return self.items.weight.detach()
 
     def observe(self, draw: Callable[[], Traced]) -> None:
         """Called before training. `draw` gives an epoch of the variant's sequences.

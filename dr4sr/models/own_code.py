@@ -32,8 +32,8 @@ def own_files(file: Path, root: Path) -> list[Path]:
     # Among installed packages, only the file's own is the user's.
     home = root / file.relative_to(root).parts[0] if root.name in _INSTALLED else root
     found = [file]
-    for one in found:
-        imported = dict.fromkeys(_imported_files(one, root))
+    for path in found:
+        imported = dict.fromkeys(_imported_files(path, root))
         found += [new for new in imported if new not in found and new.is_relative_to(home)]
     return found
 
@@ -57,16 +57,16 @@ def _files_at_first_use(kind: type) -> bytes:
     if file.suffix != ".py" or not file.is_file():
         return b""
     root = file.parents[kind.__module__.count(".") + (file.stem == "__init__")]
-    return b"".join(hashlib.sha256(one.read_bytes()).digest() for one in own_files(file, root))
+    return b"".join(hashlib.sha256(path.read_bytes()).digest() for path in own_files(file, root))
 
 
 def _members(kind: type) -> bytes:
     members = [
-        (name, _instructions(one.__code__), _plain(one.__defaults__))
-        if inspect.isfunction(one)
-        else (name, _plain(one))
-        for name, one in vars(kind).items()
-        if inspect.isfunction(one) or not name.startswith("__")
+        (name, _instructions(member.__code__), _plain(member.__defaults__))
+        if inspect.isfunction(member)
+        else (name, _plain(member))
+        for name, member in vars(kind).items()
+        if inspect.isfunction(member) or not name.startswith("__")
     ]
     return marshal.dumps(members, 2)
 

@@ -12,7 +12,6 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any
 
-from dr4sr.config.own_models import WITHHELD, withheld_error
 from dr4sr.errors import UserError, unknown
 from dr4sr.models.encoder import Encoder
 from dr4sr.models.own_code import FILE_MODULE, code_digest, own_files
@@ -29,19 +28,19 @@ def installed_names() -> list[str]:
 @cache
 def find_own_encoder(name: str) -> type[Encoder] | None:
     """None for a plain name that no entry point has."""
-    if name.startswith(WITHHELD):
-        raise withheld_error(name)
     home, colon, attribute = name.rpartition(":")
     if name.lower().endswith(".py") or (colon and not (home and attribute)):
         raise UserError(f"Name the file and the class, as in my_model.py:MyEncoder, not {name!r}.")
     if not colon:
-        points = [one for one in entry_points(group=GROUP) if one.name.lower() == name.lower()]
+        points = [
+            entry for entry in entry_points(group=GROUP) if entry.name.lower() == name.lower()
+        ]
         with blaming(f"Cannot load the installed model {name!r}"):
             return _checked(points[0].load(), name) if points else None
     with blaming(f"Cannot import {home}"):
         module = _run_file(Path(home)) if home.lower().endswith(".py") else import_module(home)
         if not hasattr(module, attribute):
-            classes = [key for key, one in vars(module).items() if _is_encoder(one)]
+            classes = [key for key, entry in vars(module).items() if _is_encoder(entry)]
             raise unknown(f"class in {home}:", attribute, classes)
         return _checked(getattr(module, attribute), name)
 

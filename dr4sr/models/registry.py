@@ -1,13 +1,20 @@
-"""From a model's name and settings to the model."""
+"""From a model's name and settings to the model. A new one is its class and a line in `MODELS`."""
 
 import inspect
-from typing import Any, TypeVar
+from dataclasses import asdict, replace
+from typing import Any
 
 from dr4sr.config.schema import ModelConfig
 from dr4sr.config.typed import arguments_for
 from dr4sr.data.dataset import SideData
 from dr4sr.data.sequences import Sequences
 from dr4sr.errors import UserError, unknown
+from dr4sr.models.baselines.baseline import Baseline
+from dr4sr.models.baselines.blend import Blend
+from dr4sr.models.baselines.inf_ae import InfiniteAutoencoder
+from dr4sr.models.baselines.melt import MELT
+from dr4sr.models.baselines.popularity import Popularity
+from dr4sr.models.baselines.rules import Rules
 from dr4sr.models.cl4srec import CL4SRec
 from dr4sr.models.encoder import Encoder
 from dr4sr.models.fmlp import FMLP
@@ -25,132 +32,112 @@ from dr4sr.models.sasrec import SASRec
 from dr4sr.models.similarity import Dot, Similarity
 from dr4sr.nn.attention import init_xavier
 
-T = TypeVar("T")
-
-ENCODERS: dict[str, type[Encoder]] = {"sasrec": SASRec, "gru4rec": GRU4Rec, "fmlp": FMLP}
-# These learn a vector for each user, and each has a similarity of its own.
-USER_MODELS: dict[str, type[Model]] = {
+# An encoder becomes a `Model` with item embeddings and a similarity.
+MODELS: dict[str, type[Encoder | Model | Baseline]] = {
+    "sasrec": SASRec,
+    "gru4rec": GRU4Rec,
+    "fmlp": FMLP,
+    "gce-gnn": GCEGNN,
+    "cl4srec": CL4SRec,
     "mf": MatrixFactorisation,
     "cml": CML,
     "lrml": LRML,
     "transcf": TransCF,
     "mrmn": MRMN,
+    "popularity": Popularity,
+    "rules": Rules,
+    "inf-ae": InfiniteAutoencoder,
+    "melt": MELT,
+    "blend": Blend,
 }
 SIMILARITIES: dict[str, type[Similarity]] = {
+    "dot": Dot,
     "distance": Distance,
     "lrml": Relational,
     "transcf": Translated,
 }
-# Models that are more than an encoder: they change the item table, the similarity or the loss.
-MODELS: dict[str, type[Model]] = {"gce-gnn": GCEGNN, "cl4srec": CL4SRec, **USER_MODELS}
-# These live in `dr4sr.baselines`, and are named here for the message on an unknown name.
-BASELINE_NAMES = ("inf-ae", "melt", "popularity", "rules")
 # A constructor that names one of these is given it. Its other arguments are its settings.
-_SHAPE = ("width", "max_length")
-_DATA = ("item_count", "user_count", "histories", "side_data")
-_NO_HISTORIES, _NO_SIDE_DATA = Sequences.from_lists([]), SideData()
+_SUPPLIED = ("width", "max_length", "item_count", "user_count", "histories", "side_data", "base")
 # Only MRMN sets these arguments of its similarity.
 _BY_EVENT_TYPE = ("margins", "ranked")
 
 
-def find_encoder(name: str) -> type[Encoder]:
-    found = ENCODERS.get(name.lower()) or find_own_encoder(name)
+def find_model(name: str) -> type[Encoder | Model | Baseline]:
+    found = MODELS.get(name.lower()) or find_own_encoder(name)
     if found is None:
-        raise unknown("model", name, [*ENCODERS, *MODELS, *BASELINE_NAMES, *installed_names()])
+        raise unknown("model", name, [*MODELS, *installed_names()])
     return found
 
 
-def is_own(name: str) -> bool:
-    return name.lower() not in (*ENCODERS, *MODELS, *BASELINE_NAMES)
+def model_class(name: str) -> type[Model | Baseline]:
+    """The class of the built model, which says how it is fitted and what it needs."""
+    kind = find_model(name)
+    return Model if issubclass(kind, Encoder) else kind
 
 
-def find_network(name: str) -> type[Encoder] | type[Model]:
-    return MODELS.get(name.lower()) or find_encoder(name)
+def takes(name: str, argument: str) -> bool:
+    return argument in inspect.signature(find_model(name)).parameters
 
 
-def constructor_arguments(kind: type, config: ModelConfig) -> dict[str, Any]:
-    """The arguments that do not come from the data, checked, with the defaults filled in."""
-    signature = inspect.signature(kind)
-    shape = {name: getattr(config, name) for name in _SHAPE if name in signature.parameters}
-    settings = arguments_for(kind, config.args, "model.args", _SHAPE + _DATA)
-    parameters = signature.parameters.values()
-    defaults = {one.name: one.default for one in parameters if one.default is not one.empty}
-    return defaults | shape | settings
-
-
-def _named(kind: type, **offered: Any) -> dict[str, Any]:
-    return {name: offered[name] for name in offered if name in inspect.signature(kind).parameters}
-
-
-def construct(
-    kind: type[T],
-    config: ModelConfig,
-    item_count: int,
-    histories: Sequences,
-    side_data: SideData = _NO_SIDE_DATA,
-) -> T:
-    data = dict(zip(_DATA, (item_count, len(histories), histories, side_data), strict=True))
-    return kind(**constructor_arguments(kind, config) | _named(kind, **data))
-
-
-def reads_side_data(config: ModelConfig) -> bool:
-    return "side_data" in inspect.signature(find_network(config.name)).parameters
-
-
-def chosen_similarity(config: ModelConfig) -> dict[str, Any]:
-    """The `name` and `args` of the similarity that replaces a sequence model's dot product."""
-    name = config.name.lower()
-    if config.similarity and name in (*USER_MODELS, *BASELINE_NAMES):
+def completed(config: ModelConfig) -> ModelConfig:
+    """The settings checked, with the constructors' defaults filled in."""
+    if config.similarity and model_class(config.name).own_similarity:
         raise UserError(
-            f"{name} scores items in its own way. --similarity is for sequence models, such as "
-            "sasrec."
+            f"{config.name} scores items in its own way. --similarity is for sequence models, such "
+            "as sasrec."
         )
-    if config.similarity is None or config.similarity == "dot":
-        if config.similarity_args:
-            raise UserError("model.similarity_args needs --similarity distance, lrml or transcf.")
-        return {}
-    kind, supplied = SIMILARITIES[config.similarity], _SHAPE + _DATA + _BY_EVENT_TYPE
-    parameters = inspect.signature(kind).parameters
-    defaults = {key: one.default for key, one in parameters.items() if key not in supplied}
-    given = arguments_for(kind, config.similarity_args, "model.similarity_args", supplied)
-    return {"name": config.similarity, "args": defaults | given}
-
-
-def model_arguments(config: ModelConfig) -> dict[str, Any]:
-    return constructor_arguments(find_network(config.name), config)
+    if config.similarity_args and config.similarity in (None, "dot"):
+        raise UserError("model.similarity_args needs --similarity distance, lrml or transcf.")
+    similarity, supplied = SIMILARITIES[config.similarity or "dot"], _SUPPLIED + _BY_EVENT_TYPE
+    own = arguments_for(similarity, config.similarity_args, "model.similarity_args", supplied)
+    args = arguments_for(find_model(config.name), config.args, "model.args", _SUPPLIED)
+    return replace(config, args=args, similarity_args=own)
 
 
 def model_identity(config: ModelConfig) -> dict[str, Any]:
-    """What a trained model's results depend on."""
-    shape: dict[str, Any] = {"width": config.width, "max_length": config.max_length}
-    if config.attention_init != "normal":
-        shape["attention_init"] = config.attention_init
-    if similarity := chosen_similarity(config):
-        shape["similarity"] = similarity
-    if is_own(config.name):
-        # The code holds the defaults, and where its file lies does not matter.
-        kind = find_encoder(config.name)
-        given = arguments_for(kind, config.args, "model.args", _SHAPE + _DATA)
-        return {"name": kind.__name__, "code": code_digest(kind), **shape, "args": given}
-    return {"name": config.name.lower(), **shape, **model_arguments(config)}
+    """What a trained model depends on, and is built from again."""
+    if config.name.lower() in MODELS:
+        return asdict(completed(config)) | {"name": config.name.lower()}
+    # A user's code holds its defaults, and where its file lies does not matter.
+    kind, given = find_model(config.name), {name.replace("-", "_") for name in config.args}
+    config = completed(config)
+    args = {name: value for name, value in config.args.items() if name.lower() in given}
+    return asdict(replace(config, name=kind.__name__, args=args)) | {"code": code_digest(kind)}
+
+
+def supplied_arguments(
+    config: ModelConfig,
+    items: int,
+    histories: Sequences,
+    side: SideData = SideData(),
+    base: Any = None,
+) -> dict[str, Any]:
+    values = config.width, config.max_length, items, len(histories), histories, side, base
+    return dict(zip(_SUPPLIED, values, strict=True))
+
+
+def construct(kind: type, arguments: dict[str, Any], **offered: Any) -> Any:
+    wanted = inspect.signature(kind).parameters
+    return kind(**arguments, **{name: value for name, value in offered.items() if name in wanted})
 
 
 def build_model(
     config: ModelConfig,
     item_count: int,
-    histories: Sequences = _NO_HISTORIES,
-    side_data: SideData = _NO_SIDE_DATA,
-) -> Model:
-    """`histories` is `Dataset.train`: one training sequence per user, and nothing held out."""
-    kind: type[Encoder | Model] = find_network(config.name)
+    histories: Sequences = Sequences.from_lists([]),
+    side_data: SideData = SideData(),
+    base: Model | Baseline | None = None,
+) -> Any:
+    """`histories` is `Dataset.train`, and `base` the trained model that this one builds on."""
+    config = completed(config)
+    offered = supplied_arguments(config, item_count, histories, side_data, base)
     with blaming(f"Cannot build {config.name}"):
-        built = construct(kind, config, item_count, histories, side_data)
-    if not isinstance(built, Model):
-        built = Model(item_count, config.width, config.max_length, built, Dot())
-    if config.attention_init == "xavier":
-        init_xavier(built)
-    if chosen := chosen_similarity(config):
-        similarity = SIMILARITIES[chosen["name"]]
-        data = _named(similarity, width=config.width, item_count=item_count, histories=histories)
-        built.similarity = similarity(**data, **chosen["args"])
-    return built
+        model = construct(find_model(config.name), config.args, **offered)
+    if isinstance(model, Encoder):
+        model = Model(item_count, config.width, config.max_length, model, Dot())
+    if isinstance(model, Model) and config.attention_init == "xavier":
+        init_xavier(model)
+    if config.similarity:
+        kind = SIMILARITIES[config.similarity]
+        model.similarity = construct(kind, config.similarity_args, **offered)
+    return model

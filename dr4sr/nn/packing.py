@@ -141,7 +141,7 @@ class Packing:
 
     @cached_property
     def causal_biases(self) -> list[Tensor]:
-        return [one + torch.full_like(one[0], -1e24).triu_(1) for one in self.full_biases]
+        return [bias + torch.full_like(bias[0], -1e24).triu_(1) for bias in self.full_biases]
 
     def log_partition(self, queries: Tensor, keys: Tensor, bias: NDArray[Any]) -> Tensor:
         """log Σ exp(q·k + bias) for each query row, over the keys of its own sequence."""

@@ -51,10 +51,10 @@ class _Recurrence(torch.autograd.Function):
     def forward(ctx: Any, inputs: Tensor, weight: Tensor, sizes: list[int]) -> Tensor:
         product, width = _Product(weight.T, inputs.dtype), weight.shape[1]
         gates, new = (x.to(weight.dtype, copy=True) for x in inputs.split(2 * width, 1))
-        states, recalled = torch.empty_like(new), torch.zeros_like(new)
+        states, hidden_terms = torch.empty_like(new), torch.zeros_like(new)
         past = weight.new_zeros(sizes[0], width)
         pasts: list[Tensor] = []
-        columns = (gates, *gates.chunk(2, 1), new, recalled, states)
+        columns = (gates, *gates.chunk(2, 1), new, hidden_terms, states)
         for step in zip(*(column.split(sizes) for column in columns), strict=True):
             both, reset, update, candidate, memory, state = step
             past = past[: state.shape[0]]
@@ -67,13 +67,13 @@ class _Recurrence(torch.autograd.Function):
             past = torch.lerp(candidate.addcmul_(reset, memory).tanh_(), past, update, out=state)
         ctx.sizes = sizes
         if any(ctx.needs_input_grad):
-            ctx.save_for_backward(inputs, weight, gates, new, recalled, torch.cat(pasts))
+            ctx.save_for_backward(inputs, weight, gates, new, hidden_terms, torch.cat(pasts))
         return states
 
     @staticmethod
     @torch.autocast("cpu", enabled=False)
     def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor | None, Tensor | None, None]:
-        inputs, weight, gates, new, recalled, pasts = ctx.saved_tensors
+        inputs, weight, gates, new, hidden_terms, pasts = ctx.saved_tensors
         sizes = ctx.sizes
         if torch.is_grad_enabled():  # A second derivative needs the recurrence's own graph.
             leaves = [
@@ -85,27 +85,27 @@ class _Recurrence(torch.autograd.Function):
         (reset, update), ops = gates.chunk(2, 1), torch.ops.aten
         # How each state moves with the three parts of its recurrent product.
         by_new = ops.tanh_backward(1 - update, new)
-        by_reset = ops.sigmoid_backward(by_new * recalled, reset)
-        slopes = torch.stack(
+        by_reset = ops.sigmoid_backward(by_new * hidden_terms, reset)
+        jacobians = torch.stack(
             [by_reset, ops.sigmoid_backward(pasts - new, update), by_new * reset], 1
         )
         totals = gradient.clone(memory_format=torch.contiguous_format)
         product, starts = _Product(weight, inputs.dtype), [0, *accumulate(sizes)]
         steps = list(
-            zip(slopes.split(sizes), totals.split(sizes), update.split(sizes), strict=True)
+            zip(jacobians.split(sizes), totals.split(sizes), update.split(sizes), strict=True)
         )
-        for time, (slope, total, kept) in reversed(list(enumerate(steps))):
-            slope.mul_(total.unsqueeze(1))
+        for time, (jacobian, total, kept) in reversed(list(enumerate(steps))):
+            jacobian.mul_(total.unsqueeze(1))
             if time:
                 earlier = totals[starts[time - 1] : starts[time - 1] + sizes[time]]
-                earlier.add_(product(slope.flatten(1))).addcmul_(total, kept)
-        slopes = slopes.to(inputs.dtype)
+                earlier.add_(product(jacobian.flatten(1))).addcmul_(total, kept)
+        jacobians = jacobians.to(inputs.dtype)
         later = slice(sizes[0], None)
-        for_weight = round_rows(slopes[later].flatten(1)).T @ round_rows(
+        for_weight = round_rows(jacobians[later].flatten(1)).T @ round_rows(
             pasts[later].to(inputs.dtype)
         )
-        slopes[:, 2] = by_new.mul_(totals)
-        return slopes.flatten(1), for_weight.to(weight.dtype), None
+        jacobians[:, 2] = by_new.mul_(totals)
+        return jacobians.flatten(1), for_weight.to(weight.dtype), None
 
 
 def gru_states(inputs: Tensor, weight: Tensor, sizes: list[int]) -> Tensor:

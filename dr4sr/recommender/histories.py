@@ -77,9 +77,9 @@ class Reader:
             isinstance(given, pd.Series) and len(given) and _is_collection(given.iloc[0])
         )
         if by_user:
-            return self._read((one for _, one in given.items()), list(given.keys()))
+            return self._read((history for _, history in given.items()), list(given.keys()))
         rest = iter(given)
-        first = [one for _, one in zip(range(1), rest, strict=False)]
+        first = [history for _, history in zip(range(1), rest, strict=False)]
         whole = chain(first, rest)
         return self._read(whole if first and _is_collection(first[0]) else [whole], None)
 
@@ -96,8 +96,8 @@ class Reader:
     def _indices(self, ids: Iterable[Any]) -> list[int]:
         find = self._items.get
         return [
-            index if type(one) is str and (index := find(one)) is not None else self._index(one)
-            for one in ids
+            index if type(item) is str and (index := find(item)) is not None else self._index(item)
+            for item in ids
         ]
 
     def _index(self, value: Any) -> int:

@@ -9,8 +9,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from itertools import pairwise
 from numbers import Integral
-from pathlib import Path
-from typing import Any
+from typing import Any, TypeAlias, Unpack
 
 import numpy as np
 import pandas as pd
@@ -18,7 +17,17 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-from dr4sr.config.load import SHORTHANDS, changed
+from dr4sr.config.load import changed
+from dr4sr.config.options import (
+    SHORTHANDS,
+    Columns,
+    DiversityOptions,
+    LoadOptions,
+    ReadingOptions,
+    Run,
+    ServedSeed,
+    ServedVariant,
+)
 from dr4sr.config.schema import Config
 from dr4sr.data.dataset import Dataset
 from dr4sr.data.load import Source, load_histories
@@ -29,22 +38,25 @@ from dr4sr.errors import UserError, unknown
 from dr4sr.evaluation.scorer import Scorer, masked_scores, rows_per_block
 from dr4sr.models.model import Model
 from dr4sr.recommender.candidates import top_candidates
-from dr4sr.recommender.diverse import chosen_settings, diverse_config, run_diversifier
 from dr4sr.recommender.histories import Histories, Reader, as_id
 from dr4sr.recommender.index import ItemIndex
+from dr4sr.recommender.reranking import Rerankers, diversity_config, stored_reranker
 from dr4sr.recommender.stored_run import StoredRun
 from dr4sr.rerank.base import Reranker
 
 _ROWS_PER_CHUNK = 4096
 _SLOTS_PER_TABLE = 1 << 19
-_COLUMNS = ("user", "item", "time", "event")
+Id: TypeAlias = str | int
+HistoryInput: TypeAlias = (
+    Iterable[Id] | Iterable[Iterable[Id]] | Mapping[Any, Iterable[Id]] | Source
+)
 
 
 class UnknownItems(UserWarning):
     """Some ids were left out, because the run has never seen them. `items` lists them all."""
 
     def __init__(self, items: list[str]) -> None:
-        shown = ", ".join(f"{one!r:.60}" for one in items[:5]) + (", ..." if items[5:] else "")
+        shown = ", ".join(f"{item!r:.60}" for item in items[:5]) + (", ..." if items[5:] else "")
         super().__init__(f"Left out {plural(len(items), 'unknown item')}: {shown}")
         self.items = items
 
@@ -63,6 +75,8 @@ def _check_length(k: Any) -> None:
 
 
 class Recommender:
+    """Next items for any history, in your own ids. `Recommender.load` makes one."""
+
     def __init__(self, scorer: Scorer, dataset: Dataset, config: Config, variant: str) -> None:
         self.scorer, self.dataset, self.config, self.variant = scorer, dataset, config, variant
         # How lists are diversified, if they are.
@@ -76,42 +90,28 @@ class Recommender:
     @classmethod
     def load(
         cls,
-        run: str | Path,
-        variant: str | None = None,
-        seed: int | None = None,
-        model: str | type | None = None,
-        refitted: bool = False,
-        blend: str | None = None,
-        diversify: str | None = None,
-        strength: float | None = None,
-        window: int | None = None,
-        max_accuracy_loss: str | float | None = None,
-        index: bool = False,
+        run: Run,
+        variant: ServedVariant = None,
+        seed: ServedSeed = None,
+        **options: Unpack[LoadOptions],
     ) -> Recommender:
-        """By default the chosen variant at its first seed, as it was evaluated.
-
-        `model` names your own encoder again. `refitted` takes what `export --refit` trained.
-        `diversify` names a re-ranker. What it has to learn or choose is kept in the run.
-        `index` finds the best items approximately, which is faster in a large catalogue.
-        """
-        validated = StoredRun(run, model)
-        stored = validated.refitted(variant) if refitted else validated
-        variant = (variant or stored.chosen).lower()
-        blend, loaders = (blend or "off").lower(), {"off": stored.scorer, "rules": stored.blend}
-        if blend not in loaders:
-            raise unknown("blend", blend, loaders)
-        dial = {"strength": strength, "window": window, "max_accuracy_loss": max_accuracy_loss}
-        config = diverse_config(stored, variant, {"diversify": diversify, **dial})
-        recommender = cls(loaders[blend](variant, seed), stored.dataset, config, variant)
-        if config.diversify.reranked():
-            own = tuner = run_diversifier(recommender, stored, seed, blend == "rules")
-            if refitted and config.diversify.budget is not None:  # It has no validation of its own.
-                before = cls(validated.scorer(variant, seed), validated.dataset, config, variant)
-                tuner = run_diversifier(before, validated, seed, False)
-            method, settings = chosen_settings(tuner, strength)
-            recommender.method, recommender.reranker = method, own.reranker(method, settings)
-        if index:
-            recommender.item_index = ItemIndex.of(recommender.scorer, stored.dataset.train)
+        """Open the model that a run serves, or another of its models. It never trains or writes."""
+        for name in options.keys() - LoadOptions.__annotations__.keys():
+            raise unknown("option", name, LoadOptions.__annotations__)
+        stored, blend = StoredRun(run, options.get("model")), options.get("blend")
+        model = stored.select(variant, seed, bool(options.get("refitted")), blend)
+        dial = {name: options.get(name) for name in DiversityOptions.__annotations__}
+        config, scorer = diversity_config(model, dial), model.load()
+        recommender = cls(scorer, model.dataset, config, model.variant)
+        if config.diversify.reranks:
+            items = model.dataset.catalogue.categories, scorer.item_vectors()
+            rerankers = Rerankers(config.diversify, config.rerank, *items)
+            validated = stored.select(variant, seed, blend=blend).stage
+            recommender.method, recommender.reranker = stored_reranker(
+                rerankers, stored.store, model.stage, validated, options.get("strength")
+            )
+        if options.get("index"):
+            recommender.item_index = ItemIndex.of(scorer, model.dataset.train)
         return recommender
 
     @property
@@ -123,26 +123,27 @@ class Recommender:
 
     def recommend(
         self,
-        histories: Any,
+        histories: HistoryInput,
         k: int = 10,
-        allow: Iterable[Any] | None = None,
-        deny: Iterable[Any] | None = None,
-        **reading: Any,
+        allow: Iterable[Id] | None = None,
+        deny: Iterable[Id] | None = None,
+        **reading: Unpack[ReadingOptions],
     ) -> pd.DataFrame:
         """A row for each `user` and `rank`, with the `item` and its `score`.
 
         `histories` is one list of ids (oldest first), many such lists, a mapping from users to
-        them, or a log as a DataFrame or a path, for which `reading` is as in `read_log`.
+        them, or a log as a DataFrame or a path. A log is read as the run's own was, but for
+        `reading`. `allow` keeps only its items, and `deny` removes its own.
         """
         return pd.concat(self.stream(histories, k, allow, deny, **reading), ignore_index=True)
 
     def stream(
         self,
-        histories: Any,
+        histories: HistoryInput,
         k: int = 10,
-        allow: Iterable[Any] | None = None,
-        deny: Iterable[Any] | None = None,
-        **reading: Any,
+        allow: Iterable[Id] | None = None,
+        deny: Iterable[Id] | None = None,
+        **reading: Unpack[ReadingOptions],
     ) -> Iterator[pd.DataFrame]:
         """The table of `recommend` in parts, each computed when it is asked for."""
         reader = self.reader()
@@ -152,7 +153,7 @@ class Recommender:
         return (self.table(given, part, lists) for part, lists in self.parts(given, k, closed))
 
     @torch.no_grad()
-    def similar(self, item: Any, k: int = 10) -> pd.DataFrame:
+    def similar(self, item: Id, k: int = 10) -> pd.DataFrame:
         """A row for each `rank` of an item's neighbours, with the `item` and its `score`."""
         _check_length(k)
         if not isinstance(self.scorer, Model):
@@ -170,7 +171,7 @@ class Recommender:
     def reader(self) -> Reader:
         return Reader(self._index, self.dataset.users)
 
-    def read(self, reader: Reader, histories: Any, **reading: Any) -> Histories:
+    def read(self, reader: Reader, histories: HistoryInput, **reading: Any) -> Histories:
         if isinstance(histories, str | os.PathLike | pd.DataFrame):
             return reader.log(self.read_log(histories, **reading))
         if any(reading.values()):
@@ -183,14 +184,14 @@ class Recommender:
         """As the run's own log was read, but for `user`, `item`, `time`, `event` and `settings`."""
         changes = dict(settings or {})
         for name, column in columns.items():
-            if name not in _COLUMNS:
-                raise unknown("option", name, [*_COLUMNS, "settings"])
+            if name not in Columns.__annotations__:
+                raise unknown("option", name, [*Columns.__annotations__, "settings"])
             if column is not None:
                 changes[SHORTHANDS[name]] = column
         return load_histories(log, changed(self.config, changes).data)
 
     def closed(
-        self, reader: Reader, allow: Iterable[Any] | None, deny: Iterable[Any] | None
+        self, reader: Reader, allow: Iterable[Id] | None, deny: Iterable[Id] | None
     ) -> Marks | None:
         """The items that no list may hold."""
         if allow is None and deny is None:
@@ -244,7 +245,7 @@ class Recommender:
         if self.item_index is not None:
             barred = [histories] * self.dataset.mask_history + ([] if denied is None else [denied])
             for rows, queries in self._queries(histories, users, left):
-                hidden = [one.take(rows) for one in barred]
+                hidden = [lists.take(rows) for lists in barred]
                 full, items, scores = self.item_index.candidates(queries, count, closed, hidden)
                 # A history for which the index has too few items is ranked exactly.
                 left[rows[full]] = False

@@ -1,144 +1,139 @@
 """A run's folder as its readers see it. Every path in it is relative, so it can be moved."""
 
-from copy import copy
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
-import numpy as np
-
-from dr4sr.artifacts.files import damaged, read_json, read_table
-from dr4sr.artifacts.store import Artifact, Store
-from dr4sr.config.load import for_variant
-from dr4sr.config.own_models import name_of
+from dr4sr.config.load import for_variant, import_path
 from dr4sr.config.schema import Config
 from dr4sr.data.dataset import Dataset
-from dr4sr.data.examples import Floats
-from dr4sr.data.sequences import Ints
 from dr4sr.data.stored import open_dataset
 from dr4sr.errors import UserError, unknown
-from dr4sr.recommender.stored_settings import stored_config
+from dr4sr.runs.records import Record, RunFolder
+from dr4sr.runs.store import Artifact
 
 if TYPE_CHECKING:
-    from dr4sr.evaluation.scorer import Scorer
-
-RECORD = "run.json"
-TARGETS = "targets.parquet"
+    from dr4sr.models.baselines.baseline import Baseline
+    from dr4sr.models.model import Model
 
 
-def stored_ranks(artifact: Artifact, split: str) -> Ints:
-    """The rank of each `validation` or `test` target under a trained model."""
-    return np.array(read_table(artifact.path / f"{split}.parquet")["rank"], np.int64)
+@dataclass(frozen=True)
+class StoredModel:
+    """One trained model, with the record that names it and the data that it was trained on."""
+
+    record: Record
+    variant: str
+    seed: int
+    stage: Artifact
+    dataset: Dataset
+    # The user's own model, if the caller named it again.
+    named: str | None = None
+
+    @cached_property
+    def config(self) -> Config:
+        return replace(for_variant(self.record.settings, self.variant)[0], seed=self.seed)
+
+    @property
+    def code(self) -> str | None:
+        """What may be imported: the caller's model, or an installed entry point."""
+        return self.named or (None if ":" in self.config.model.name else self.config.model.name)
+
+    def load(self) -> "Model | Baseline":
+        from dr4sr.recommender.loading import load_model
+
+        return load_model(self.stage, self.dataset, self.code)
 
 
-def read_record(path: Path) -> dict[str, Any]:
-    record = read_json(path)
-    for name, kind in {"config": dict, "dataset": str, "trained": dict, "chosen": str}.items():
-        if not isinstance(record.get(name), kind):
-            raise damaged(path, f"it has no {name}")
-    for seeds in record["trained"].values():
-        stages = seeds.items() if isinstance(seeds, dict) else ()
-        if not stages or not all(seed.isdecimal() and isinstance(key, str) for seed, key in stages):
-            raise damaged(path, "a variant has no stage")
-    return record
+class StoredRun(RunFolder):
+    """Reads the run's folder at `path`. `model` names your own encoder again.
 
-
-def stored_targets(artifact: Artifact) -> Floats:
-    """The weight that each item has as a target, in one epoch of a model's training set."""
-    return np.array(read_table(artifact.path / TARGETS)["weight"])
-
-
-class StoredRun:
-    """`record` holds the `config`, the key of the `dataset` stage, and the `trained` stages.
-
-    All of those have the same seeds. Valid stages of earlier commands may be under `others`.
-    The only code that it imports is an installed entry point's, or the `model` given here.
+    `scorer(variant, seed)` loads a trained model, and `blend(variant, seed)` its blend with rules.
     """
 
-    def __init__(self, path: str | Path, model: str | type | None = None) -> None:
-        self.path, self._model = Path(path).expanduser(), name_of(model) if model else None
-        if not (self.path / RECORD).is_file():
-            raise UserError(
-                f"{self.path} is not a run's folder: it has no {RECORD}. "
-                "`dr4sr run` and `dr4sr train` make one, at --out."
-            )
-        self.record = read_record(self.path / RECORD)
-        self.store = Store(self.path)
+    def __init__(
+        self,
+        path: str | Path,
+        model: str | type | None = None,
+        at: tuple[Record, str] | None = None,
+    ) -> None:
+        super().__init__(path)
+        self.record, self.variant = at or self.served()
+        self._named = import_path(model)
         if model:
             from dr4sr.models.plugins import forget_files
 
             forget_files()
 
     @cached_property
-    def config(self) -> Config:
-        return stored_config(self.record["config"], self._model)
-
-    @cached_property
     def dataset(self) -> Dataset:
-        artifact = self.store.open(self.record["dataset"])
-        return open_dataset(artifact.path, artifact.summary)
+        stage = self.store.open(self.record.dataset)
+        return open_dataset(stage.path, stage.summary)
 
-    @property
-    def chosen(self) -> str:
-        return self.record["chosen"]
+    def related(self) -> Iterator[Record]:
+        """This record and the others on its split: those of its model first, then the latest."""
+        yield self.record
+        others = [r for r in reversed(self.records()) if r.dataset == self.record.dataset]
+        yield from sorted(others, key=lambda r: r.model_name != self.record.model_name)
 
-    def trained(self, variant: str | None = None) -> dict[int, Artifact]:
-        """By seed, the training stages of a variant: by default, of the chosen one."""
-        name = (variant or self.chosen).lower()
-        stages = self.record.get("others", {}) | self.record["trained"]
-        if name not in stages:
-            raise unknown("variant of this run:", name, stages)
-        keys = stages[name]
-        return {int(seed): self.store.open(key) for seed, key in keys.items()}
-
-    def refitted(self, variant: str | None = None) -> "StoredRun":
-        """This run as `export --refit` trained it again: on all the data, with no figures."""
-        name = (variant or self.chosen).lower()
-        if name not in self.record.get("refitted", {}):
-            raise UserError(
-                f"{self.path} has no refitted {name}. `dr4sr export --refit --variant {name}` "
-                "trains one."
+    def model(self, variant: str | None = None, seed: int | None = None) -> StoredModel:
+        """By default the served variant, at its first seed."""
+        name = (variant or self.variant).lower()
+        first = next((record for record in self.related() if name in record.trained), None)
+        if first is None:
+            raise unknown(
+                "variant of this run:", name, {n for r in self.related() for n in r.trained}
             )
-        run = copy(self)
-        run.record = self.record | {
-            "trained": self.record["refitted"],
-            "chosen": name,
-            "others": {},
-        }
-        run.dataset = self.dataset.unsplit()
-        return run
+        seed, seeds = min(first.trained[name]) if seed is None else seed, set()
+        for record in filter(first.comparable, self.related()):
+            seeds |= set(record.trained.get(name, ()))
+            if seed in seeds:
+                stage = self.store.open(record.trained[name][seed])
+                return StoredModel(record, name, seed, stage, self.dataset, self._named)
+        raise UserError(
+            f"This run has no seed {seed}. It has {', '.join(map(str, sorted(seeds)))}."
+        )
 
-    def scorer(self, variant: str | None = None, seed: int | None = None) -> "Scorer":
-        """A trained network or baseline: by default, the chosen variant's at its first seed."""
-        from dr4sr.recommender.edited_code import load_unchanged
+    def refitted(self, model: StoredModel) -> StoredModel | None:
+        """The same model trained again on all the data, if it was."""
+        for record in self.related():
+            same = record.trained.get(model.variant, {}).get(model.seed) == model.stage.key
+            if same and (key := record.refitted.get(model.variant, {}).get(model.seed)):
+                return replace(model, stage=self.store.open(key), dataset=self.dataset.unsplit())
+        return None
 
-        stage = self.stage(variant, seed)
-        config, _ = for_variant(self.config, variant or self.chosen)
-        return load_unchanged(stage, config, self.dataset)
+    def blended(self, model: StoredModel) -> StoredModel | None:
+        """The same model mixed with sequential rules, if it was."""
+        for stage in self.store.search("b*"):
+            if stage.name == "baseline" and stage.inputs.get("base") == model.stage.key:
+                return replace(model, stage=self.store.open(stage.key))
+        return None
 
-    def stage(self, variant: str | None = None, seed: int | None = None) -> Artifact:
-        stages = self.trained(variant)
-        seed = min(stages) if seed is None else seed
-        others = self.record.get("others", {}).get((variant or self.chosen).lower(), {})
-        stages |= {int(number): self.store.open(key) for number, key in others.items()}
-        if seed not in stages:
-            raise UserError(f"This run has no seed {seed}. It has {', '.join(map(str, stages))}.")
-        return stages[seed]
-
-    def blended(self, variant: str | None = None) -> dict[int, Artifact]:
-        """By seed, the stages in which `--blend rules` mixed a variant's models. May be empty."""
-        trained = {stage.key: seed for seed, stage in self.trained(variant).items()}
-        row = self.record.get("blends", {}).get((variant or self.chosen).lower(), {})
-        stages = map(self.store.open, row.get("stages", {}).values())
-        by_network = {stage.depends["network"]: stage for stage in stages}
-        return {seed: by_network[key] for key, seed in trained.items() if key in by_network}
-
-    def blend(self, variant: str | None = None, seed: int | None = None) -> "Scorer":
-        """`scorer`, mixed with sequential rules."""
-        from dr4sr.recommender.weights import load_blend
-
-        stages = self.blended(variant)
-        seed = min(stages, default=0) if seed is None else seed
-        if seed not in stages:
+    def select(
+        self,
+        variant: str | None,
+        seed: int | None,
+        refitted: bool = False,
+        blend: str | None = None,
+    ) -> StoredModel:
+        """The model that the options of `recommend` name."""
+        model = self.model(variant, seed)
+        if (blend := (blend or "off").lower()) not in ("off", "rules"):
+            raise unknown("blend", blend, ("off", "rules"))
+        if (found := self.refitted(model) if refitted else model) is None:
+            raise UserError(
+                f"{self.path} has no refitted {model.variant}. "
+                f"`dr4sr export --refit --variant {model.variant}` trains one."
+            )
+        if (found := found if blend == "off" else self.blended(found)) is None:
             raise UserError("This run has no blend of that model. Train it with --blend rules.")
-        return load_blend(stages[seed], self.scorer(variant, seed))
+        return found
+
+    def scorer(self, variant: str | None = None, seed: int | None = None) -> "Model | Baseline":
+        """A trained model: by default the served variant, at its first seed."""
+        return self.model(variant, seed).load()
+
+    def blend(self, variant: str | None = None, seed: int | None = None) -> "Model | Baseline":
+        """The same, mixed with sequential rules."""
+        return self.select(variant, seed, blend="rules").load()

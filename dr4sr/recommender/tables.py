@@ -65,7 +65,6 @@ def write_tables(parts: Iterable[pd.DataFrame], path: Path) -> int:
         sizes.append(len(part))
         return part
 
-    path.parent.mkdir(parents=True, exist_ok=True)
     with replacing(path) as file:
         _WRITERS[path.suffix.lower()](map(counted, parts), file)
     return sum(sizes)

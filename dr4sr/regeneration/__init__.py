@@ -1,1 +1,1 @@
-"""Mining, the regenerator, decoding, and the mixture of sources that a model trains on."""
+"""Training sets: the sources of training data, and their mixtures."""

@@ -16,14 +16,14 @@ from dr4sr.data.sequences import Ints
 from dr4sr.data.traced import Traced
 from dr4sr.data.windows import chunk_bounds
 from dr4sr.errors import UserError, unknown
-from dr4sr.regeneration.source import Material, SequenceSource, TargetSource
-from dr4sr.regeneration.sources import SOURCES
+from dr4sr.regeneration.registry import SOURCES
+from dr4sr.regeneration.source import SequenceSource, SourceData, TargetSource
 
 
 def source_arguments(name: str, settings: Mapping[str, Mapping[str, Any]]) -> dict[str, Any]:
     if name not in SOURCES:
         raise unknown("source", name, SOURCES)
-    return arguments_for(SOURCES[name], settings.get(name, {}), f"sources.{name}", ("material",))
+    return arguments_for(SOURCES[name], settings.get(name, {}), f"sources.{name}", ("data",))
 
 
 def target_sources(shares: Mapping[str, float]) -> list[str]:
@@ -45,19 +45,16 @@ class Mixture:
         self,
         shares: Mapping[str, float],
         settings: Mapping[str, Mapping[str, Any]],
-        material: Material,
+        data: SourceData,
         schedule: Schedule,
-        max_length: int,
     ) -> None:
         self.shares = {name: share for name, share in sorted(shares.items()) if share > 0}
         self.names = list(self.shares)
-        self.arguments = {name: source_arguments(name, settings) for name in self.names}
-        check_shares(self.shares)
-        self.schedule, self.max_length = schedule, max_length
+        self.schedule, self.max_length = schedule, data.max_length
         self._sequence_sources: list[tuple[int, float, SequenceSource]] = []
         self._target_sources: list[tuple[int, float, TargetSource]] = []
         for number, (name, share) in enumerate(self.shares.items()):
-            source = SOURCES[name](material=material, **self.arguments[name])  # type: ignore[call-arg]
+            source = SOURCES[name](data, **source_arguments(name, settings))  # type: ignore[call-arg]
             if isinstance(source, SequenceSource):
                 self._sequence_sources.append((number, share, source))
             else:
@@ -104,6 +101,8 @@ class Mixture:
 
     def batches(self, rng: np.random.Generator) -> Sequence[Batch]:
         self._epoch = pool, numbers = self.draw(rng)
+        if self.schedule.shuffle == "prefixes":
+            return self._prefix_batches(pool, numbers, rng)
         order, seed = rng.permutation(len(pool)), int(rng.integers(1 << 62))
         if self.schedule.batch_events:
             bounds = chunk_bounds(pool.sequences.lengths[order], self.schedule.batch_events)
@@ -115,6 +114,23 @@ class Mixture:
             return self._batch(pool, numbers, members, np.random.default_rng([seed, index]))
 
         return LazyBatches(len(bounds) - 1, build)
+
+    def _prefix_batches(
+        self, pool: Traced, numbers: Ints, rng: np.random.Generator
+    ) -> Sequence[Batch]:
+        """Each prefix that has a next item, once."""
+        whole, size = pool.sequences, self.schedule.batch_events or self.schedule.batch_size
+        rows, seed = rng.permutation(np.flatnonzero(whole.remaining)), int(rng.integers(1 << 62))
+
+        def build(index: int) -> Batch:
+            ends = rows[index * size : (index + 1) * size]
+            owners, positions = whole.owners[ends], whole.positions[ends]
+            part = replace(pool.take(owners), sequences=whole.cut(ends - positions, positions + 2))
+            examples = self.examples(part, numbers[owners], np.random.default_rng([seed, index]))
+            last = examples.take(part.sequences.remaining[examples.rows] == 1)
+            return Batch.for_training(part.sequences, part.users, last)
+
+        return LazyBatches(math.ceil(len(rows) / size), build)
 
     def sample(self, count: int, rng: np.random.Generator) -> Batch:
         """`count` random sequences of the current epoch."""

@@ -1,6 +1,7 @@
 """The two kinds of source that a training set is mixed from."""
 
-from typing import Protocol
+from dataclasses import dataclass
+from typing import ClassVar
 
 import numpy as np
 
@@ -9,46 +10,39 @@ from dr4sr.data.sequences import Sequences
 from dr4sr.data.traced import Traced
 
 
-class Material(Protocol):
-    """What a source may be made from: training data alone. Asking runs the stages behind it."""
+@dataclass(frozen=True)
+class SourceData:
+    """What a source may be made from: training data alone."""
 
-    @property
-    def item_count(self) -> int: ...
-
-    @property
-    def seed(self) -> int: ...
-
-    @property
-    def max_length(self) -> int:
-        """How many items the target model reads."""
-
-    @property
-    def mask_history(self) -> bool:
-        """Whether an item that a user has had is never recommended again."""
-
-    def histories(self) -> Sequences:
-        """Each user's whole training sequence."""
-
-    def originals(self) -> Traced:
-        """The histories, cut to what the target model can read."""
-
-    def patterns(self) -> Sequences: ...
-
-    def generated(self) -> Traced: ...
+    item_count: int
+    seed: int
+    # How many items the target model reads.
+    max_length: int
+    # Whether an item that a user has had is never recommended again.
+    mask_history: bool
+    # Each user's whole training sequence, and the same cut to what the target model can read.
+    histories: Sequences
+    originals: Traced
+    # The outputs of stages. They are empty unless a source `needs` them.
+    patterns: Sequences = Sequences.from_lists([])
+    generated: Traced = Traced.of(patterns)
 
 
-class SequenceSource:
-    """Gives sequences whose next items are the targets. Its share is passes per epoch.
+class Source:
+    """Its constructor takes a `SourceData` first. Its other arguments are its settings."""
 
-    A source's constructor takes `material`. Its other arguments are its settings.
-    """
+    needs: ClassVar[tuple[str, ...]] = ()
+
+
+class SequenceSource(Source):
+    """Gives sequences whose next items are the targets. Its share is passes per epoch."""
 
     def draw(self, rng: np.random.Generator) -> Traced:
         """One pass."""
         raise NotImplementedError
 
 
-class TargetSource:
+class TargetSource(Source):
     """Gives other targets to the prefixes of a batch. Its share is a part of each row's weight."""
 
     def targets(self, batch: Traced, rng: np.random.Generator) -> Examples:

@@ -8,8 +8,7 @@ from dr4sr.artifacts.files import write_bytes
 from dr4sr.progress import printable
 from dr4sr.reporting.sections import SECTIONS
 from dr4sr.reporting.study import Study
-
-REPORT = "report.html"
+from dr4sr.runs.records import REPORT
 
 
 def write_report(run: str | Path) -> Path:

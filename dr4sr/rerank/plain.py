@@ -14,8 +14,7 @@ from dr4sr.data.sequences import Sequences
 from dr4sr.errors import UserError
 from dr4sr.rerank.base import Ranked
 from dr4sr.rerank.features import item_features
-from dr4sr.rerank.learning import learn
-from dr4sr.rerank.registry import build_reranker
+from dr4sr.rerank.registry import build_reranker, learn
 
 Table = ArrayLike | Tensor
 # For each item, one label or several.

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from itertools import product
 
 from dr4sr.config.diversity import RerankConfig
+from dr4sr.rerank.registry import find_reranker
 
 STRENGTHS = (0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 1.0)
 # The dial already does what an alpha above 1 is for, at a fraction of the cost.
@@ -27,7 +28,7 @@ def grid(method: str, config: RerankConfig, tuning: bool = True) -> list[RerankC
     When not `tuning`, the strength of `config` is among them.
     """
     strengths = STRENGTHS if tuning else sorted({*STRENGTHS, config.strength or 0} - {0})
-    searched = tuning and method == "dpp-rbf"
+    searched = tuning and find_reranker(method).tunes_kernel
     pairs = product(ALPHAS, SIGMAS) if searched else [(config.alpha, config.sigma)]
     return [replace(config, strength=0.0)] + [
         replace(config, strength=strength, alpha=alpha, sigma=sigma)

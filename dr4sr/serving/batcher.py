@@ -44,8 +44,10 @@ class Batcher:
 
 def answer_all(recommender: Recommender, questions: Sequence[Question]) -> list[Answer]:
     groups = defaultdict(list)
-    for number, one in enumerate(questions):
-        groups[one.k, None if one.allow is None else one.allow.tobytes()].append(number)
+    for number, question in enumerate(questions):
+        groups[question.k, None if question.allow is None else question.allow.tobytes()].append(
+            number
+        )
     answers: dict[int, Answer] = {}
     for numbers in groups.values():
         alike = [questions[number] for number in numbers]
@@ -59,13 +61,13 @@ def _answer_alike(recommender: Recommender, questions: list[Question]) -> list[A
     if first.allow is not None:
         closed = np.ones(len(recommender.dataset.items), bool)
         closed[first.allow] = False
-    histories = _joined([one.history for one in questions])
+    histories = _joined([question.history for question in questions])
     users, denied = np.array([q.user for q in questions]), _joined([q.deny for q in questions])
     columns = recommender.plain(recommender.lists(histories, users, first.k, closed, denied))
     return [
         {key: values[row] for key, values in columns.items()}
-        | {"popular": not len(one.history), "unknown": one.unknown}
-        for row, one in enumerate(questions)
+        | {"popular": not len(question.history), "unknown": question.unknown}
+        for row, question in enumerate(questions)
     ]
 
 

@@ -89,7 +89,7 @@ def serve_until_stopped(
 ) -> str:
     """Returns the URL, after SIGINT or SIGTERM and the requests that were under way."""
     private = _is_loopback(host)
-    app = build_app(recommender, batch, [one.lower() for one in hosts] if private else None)
+    app = build_app(recommender, batch, [name.lower() for name in hosts] if private else None)
 
     async def serve() -> str:
         stop, runner = asyncio.Event(), web.AppRunner(app, access_log=None, shutdown_timeout=5)

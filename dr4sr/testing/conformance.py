@@ -12,12 +12,13 @@ from torch.nn.attention import SDPBackend, sdpa_kernel
 
 from dr4sr.artifacts.files import read_tensors, write_tensors
 from dr4sr.config.schema import ModelConfig
+from dr4sr.config.typed import arguments_for
 from dr4sr.data.batch import Batch
 from dr4sr.data.sequences import Sequences
 from dr4sr.errors import UserError
 from dr4sr.models.encoder import Encoder
 from dr4sr.models.plugins import blaming, forget_files
-from dr4sr.models.registry import construct, find_encoder
+from dr4sr.models.registry import construct, find_model, supplied_arguments
 
 _ITEMS = 30
 
@@ -29,7 +30,9 @@ class _Trial:
         lengths = np.minimum([3, 1, config.max_length, 7, 2, 7], config.max_length)
         items = np.random.default_rng(0).integers(_ITEMS, size=lengths.sum())
         self.batch = Batch(Sequences.from_lengths(items, lengths), np.arange(len(lengths)))
-        self.build = lambda: construct(kind, config, _ITEMS, self.batch.sequences).eval()
+        offered = supplied_arguments(config, _ITEMS, self.batch.sequences)
+        arguments = arguments_for(kind, config.args, "model.args", tuple(offered))
+        self.build = lambda: construct(kind, arguments, **offered).eval()
         self.table, self.encoder = torch.randn(_ITEMS, config.width), self.build()
         # A layer that starts at zero would hide what it does once it is trained.
         with torch.no_grad():
@@ -98,15 +101,19 @@ def _second_derivative(trial: _Trial) -> None:
     trial.table.requires_grad_()
     inputs = [
         trial.table,
-        *(one for one in trial.encoder.train().parameters() if one.requires_grad),
+        *(tensor for tensor in trial.encoder.train().parameters() if tensor.requires_grad),
     ]
     with sdpa_kernel(SDPBackend.MATH):
         loss = trial.output().sin().sum()
-        slopes = torch.autograd.grad(loss, inputs, create_graph=True, allow_unused=True)
-        _require(slopes[0] is not None, "No gradient reaches the item embeddings.")
-        torch.stack([one.square().sum() for one in slopes if one is not None]).sum().backward()
-    bends = [one.grad for one in inputs if one.grad is not None]
-    _require(all(one.isfinite().all() for one in bends), "It has NaN or infinite values.")
+        gradients = torch.autograd.grad(loss, inputs, create_graph=True, allow_unused=True)
+        _require(gradients[0] is not None, "No gradient reaches the item embeddings.")
+        torch.stack(
+            [tensor.square().sum() for tensor in gradients if tensor is not None]
+        ).sum().backward()
+    curvatures = [tensor.grad for tensor in inputs if tensor.grad is not None]
+    _require(
+        all(tensor.isfinite().all() for tensor in curvatures), "It has NaN or infinite values."
+    )
 
 
 def _mixed_precision(trial: _Trial) -> None:
@@ -154,7 +161,7 @@ def check_encoder(
     `model` is a class, or a name as for `--model`. `arguments` go to its constructor.
     """
     forget_files()
-    kind = find_encoder(model) if isinstance(model, str) else model
+    kind = find_model(model) if isinstance(model, str) else model
     config = ModelConfig(kind.__name__, width, max_length, args=arguments)
     if not issubclass(kind, Encoder):
         raise AssertionError(f"{kind.__name__} must be a subclass of dr4sr.Encoder.")

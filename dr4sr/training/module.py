@@ -1,8 +1,7 @@
 """The one Lightning module. It trains any `Task` in rounds, which are Lightning's epochs."""
 
 import math
-from collections.abc import Callable, Sequence
-from pathlib import Path
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -10,65 +9,75 @@ import torch
 from pytorch_lightning import LightningModule
 from torch import Tensor
 from torch.optim import Optimizer
+from torch.optim.lr_scheduler import LambdaLR
 
 from dr4sr.config.schedule import Schedule
 from dr4sr.errors import UserError
+from dr4sr.evaluation.metrics import JUDGED_BY
 from dr4sr.ranks import average, rank, world_size
-from dr4sr.training.averaging import Average
 from dr4sr.training.devices import autocast
-from dr4sr.training.optimizers import build_optimizers, optimizer_tensors, restore_optimizers
-from dr4sr.training.state import History, load_checkpoint, save_checkpoint
+from dr4sr.training.optimizers import build_optimizers, learning_rate_factor
+from dr4sr.training.state import History
 from dr4sr.training.task import Task
 
-# Lightning's hooks cost about as much as a tenth of a step, so each call does several steps.
-_STEPS_PER_CALL = 16
+
+class RoundLoader:
+    """One round's batches. The ranks take neighbours from a stream that runs on across rounds."""
+
+    def __init__(self, task: Task[Any], steps: int | None, seed: int, history: History) -> None:
+        self.task, self.steps, self.seed, self.history = task, steps, seed, history
+        self._batches = self._draw_epoch()
+
+    def __len__(self) -> int:
+        return self.steps or math.ceil(len(self._batches) / world_size())
+
+    def __iter__(self) -> Iterator[Any]:
+        return (self._next_batch() for _ in range(len(self)))
+
+    def _draw_epoch(self) -> Sequence[Any]:
+        return self.task.batches(np.random.default_rng([self.seed, self.history.epoch]))
+
+    def _next_batch(self) -> Any:
+        history = self.history
+        batch = self._batches[(history.batch + rank()) % len(self._batches)]
+        history.batch += world_size()
+        if history.batch >= len(self._batches):
+            history.epoch, history.batch = history.epoch + 1, 0
+            self._batches = self._draw_epoch()
+        return batch
 
 
 class TrainingModule(LightningModule):
     """Every random draw follows from the seed and the round, so a resumed run repeats exactly."""
 
     def __init__(
-        self,
-        task: Task[Any],
-        schedule: Schedule,
-        seed: int,
-        checkpoint: Path | None,
-        report: Callable[..., None],
+        self, task: Task[Any], schedule: Schedule, seed: int, history: History, prefix: str = ""
     ) -> None:
         super().__init__()
+        # A large catalogue has a second optimizer, for its sparse embeddings.
         self.automatic_optimization = False
-        self.task, self.schedule, self.seed = task, schedule, seed
-        self.checkpoint, self.report = checkpoint, report
-        self.history = History()
-        self._saved: dict[str, dict[str, Tensor]] = {}
-        if checkpoint and checkpoint.exists():
-            self.history, self._saved = load_checkpoint(checkpoint)
-            task.load_state_dict(self._saved.pop("task"))
-        self.best = self._saved.pop("best", {})
-        self._average = Average(task, schedule.average_steps, self._saved.pop("average", {}))
-        self._batches = self._draw_epoch()
+        self.task, self.schedule, self.seed, self.history = task, schedule, seed, history
+        self.loader, self.prefix = RoundLoader(task, schedule.round_steps, seed, history), prefix
         self._losses: list[Tensor] = []
 
-    @property
-    def finished(self) -> bool:
-        out_of_patience = self.history.rounds_since_best >= self.schedule.patience
-        return out_of_patience or len(self.history.rounds) >= self.schedule.max_rounds
+    def configure_optimizers(self) -> tuple[list[Optimizer], list[LambdaLR]]:
+        optimizers, schedule = build_optimizers(self.task, self.schedule), self.schedule
+        start, total = self.history.steps, schedule.max_rounds * len(self.loader)
+        self._schedulers = [
+            LambdaLR(optimizer, lambda step: learning_rate_factor(schedule, start + step, total))
+            for optimizer in optimizers
+        ]
+        return optimizers, self._schedulers
 
-    @property
-    def _round_steps(self) -> int:
-        return self.schedule.round_steps or math.ceil(len(self._batches) / world_size())
+    def train_dataloader(self) -> RoundLoader:
+        return self.loader
 
-    def configure_optimizers(self) -> list[Optimizer]:
-        decay = self.schedule.weight_decay
-        decay = self.task.weight_decay if decay is None else decay
-        self._optimizers = build_optimizers(self.task, self.schedule, decay)
-        restore_optimizers(self._optimizers, self._saved.pop("optimizers", {}))
-        return self._optimizers
+    def val_dataloader(self) -> list[int]:
+        """A task validates itself in one step."""
+        return [0]
 
-    def train_dataloader(self) -> list[int]:
-        """The number of steps for each call of `training_step` in this round."""
-        starts = range(0, self._round_steps, _STEPS_PER_CALL)
-        return [min(_STEPS_PER_CALL, self._round_steps - start) for start in starts]
+    def transfer_batch_to_device(self, batch: Any, device: torch.device, _: int) -> Any:
+        return batch.to(device) if hasattr(batch, "to") else batch
 
     def on_train_epoch_start(self) -> None:
         self.task.step, self.task.round = self.history.steps, len(self.history.rounds)
@@ -78,29 +87,26 @@ class TrainingModule(LightningModule):
         self.task.before_round()
         self._losses = []
 
-    def training_step(self, steps: int, _index: int) -> None:
+    def training_step(self, batch: Any, _index: int) -> Tensor:
         precision = autocast(self.schedule.precision, self.device)
-        for _ in range(steps):
-            batch = self._next_batch()
-            with precision:
-                loss = self.task.loss(batch)
-            self.manual_backward(loss)
-            for optimizer in self._optimizers:
-                optimizer.step()
-                optimizer.zero_grad()
-            self._losses.append(loss.detach())
-            self.task.step = self.history.steps = self.history.steps + 1
-            with precision:
-                self.task.after_step(batch)
-        self._average.update(steps, self.history.steps)
-        # The earliest that training can stop is the honest estimate of the time left.
-        left = self.schedule.patience - self.history.rounds_since_best
-        if not self.history.rounds or "score" not in self.history.rounds[-1]:
-            left = self.schedule.max_rounds if self.history.rounds else self.schedule.patience
-        rounds = min(len(self.history.rounds) + left, self.schedule.max_rounds)
-        self.report(self.history.steps, max(rounds * self._round_steps, self.history.steps))
+        with precision:
+            loss = self.task.loss(batch)
+        self.manual_backward(loss)
+        # Only Lightning's wrapper counts a step, so that `global_step` rises by one.
+        wrapped: Any = self.optimizers()
+        first = wrapped[0] if isinstance(wrapped, list) else wrapped
+        for optimizer in (first, *self.trainer.optimizers[1:]):
+            optimizer.step()
+            optimizer.zero_grad()
+        for scheduler in self._schedulers:
+            scheduler.step()
+        self._losses.append(loss.detach())
+        self.task.step = self.history.steps = self.history.steps + 1
+        with precision:
+            self.task.after_step(batch)
+        return self._losses[-1]
 
-    def on_train_epoch_end(self) -> None:
+    def validation_step(self, *_: Any) -> None:
         loss = torch.stack(self._losses).float().mean()
         average([loss])
         if not loss.isfinite() or not all(p.isfinite().all() for p in self.task.parameters()):
@@ -108,36 +114,14 @@ class TrainingModule(LightningModule):
                 f"The loss diverged by step {self.history.steps:,}. Finished stages are kept. "
                 f"Try a learning_rate below {self.schedule.learning_rate:g}."
             )
-        self.task.eval()
-        with self._average.applied():
-            score = self.task.validate()
-            scored = {} if score is None else {"score": score}
-            self.history.rounds.append({"step": self.history.steps, "loss": float(loss), **scored})
-            if self.history.rounds_since_best == 0:
-                self.best = {key: value.clone() for key, value in self.task.state_dict().items()}
-        if self.checkpoint:
-            save_checkpoint(
-                self.checkpoint,
-                self.history,
-                task=self.task.state_dict(),
-                best=self.best,
-                average=self._average.tensors,
-                optimizers=optimizer_tensors(self._optimizers),
-            )
-        best = self.history.rounds[self.history.best_round].get("score")
-        note = f"loss {loss:.3f}" + ("" if best is None else f", best validation {best:.4f}")
-        self.report(self.history.steps, note=note)
-        self.trainer.should_stop = self.finished
-
-    def _draw_epoch(self) -> Sequence[Any]:
-        return self.task.batches(np.random.default_rng([self.seed, self.history.epoch]))
-
-    def _next_batch(self) -> Any:
-        """The ranks take neighbouring batches of one stream, which runs on across rounds."""
-        history = self.history
-        batch = self._batches[(history.batch + rank()) % len(self._batches)]
-        history.batch += world_size()
-        if history.batch >= len(self._batches):
-            history.epoch, history.batch = history.epoch + 1, 0
-            self._batches = self._draw_epoch()
-        return batch.to(self.device) if hasattr(batch, "to") else batch
+        figures = {"step": self.history.steps, "loss": float(loss)}
+        logged = {"train/loss": float(loss), "train/lr": self._schedulers[0].get_last_lr()[0]}
+        if (score := self.task.validate()) is not None:
+            figures["score"] = logged[f"validation/{JUDGED_BY}"] = score
+        self.history.rounds.append(figures)
+        self.log_dict(logged, batch_size=1, logger=False)
+        # By our own count of steps, which goes on after an interruption.
+        for logger in self.loggers:
+            named = {self.prefix + name: float(value) for name, value in logged.items()}
+            logger.log_metrics(named, self.history.steps)
+            logger.save()

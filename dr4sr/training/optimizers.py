@@ -1,5 +1,6 @@
 """The optimisers of a task, and their state as plain tensors."""
 
+import math
 from collections.abc import Mapping
 from typing import Any
 
@@ -9,6 +10,7 @@ from torch.optim import Optimizer
 
 from dr4sr.config.schedule import Schedule
 from dr4sr.ranks import world_size
+from dr4sr.training.task import Task
 
 _LAZY_FROM_ROWS = 50_000
 
@@ -20,10 +22,11 @@ def choose_updates(embedding: nn.Embedding, schedule: Schedule) -> None:
     embedding.sparse |= schedule.embedding_updates == "lazy"
 
 
-def build_optimizers(task: nn.Module, schedule: Schedule, weight_decay: float) -> list[Optimizer]:
+def build_optimizers(task: Task[Any], schedule: Schedule) -> list[Optimizer]:
     """Sparse embeddings get lazy updates, whose cost does not grow with the catalogue."""
     sparse = [m.weight for m in task.modules() if isinstance(m, nn.Embedding) and m.sparse]
     dense = [p for p in task.parameters() if p.requires_grad and not any(p is s for s in sparse)]
+    weight_decay = task.weight_decay if schedule.weight_decay is None else schedule.weight_decay
     rate, betas = schedule.learning_rate, (0.9, schedule.beta2)
     optimizers: list[Optimizer] = []
     if schedule.optimizer == "adagrad":
@@ -37,6 +40,15 @@ def build_optimizers(task: nn.Module, schedule: Schedule, weight_decay: float) -
     if sparse:
         optimizers.append(torch.optim.SparseAdam(sparse, rate, betas))
     return optimizers
+
+
+def learning_rate_factor(schedule: Schedule, step: int, total: int) -> float:
+    """For the step that follows `step` finished ones, of at most `total`."""
+    if step < schedule.warmup_steps:
+        return (step + 1) / schedule.warmup_steps
+    done = min((step - schedule.warmup_steps) / max(total - schedule.warmup_steps, 1), 1)
+    factors = {"constant": 1, "linear": 1 - done, "cosine": (1 + math.cos(math.pi * done)) / 2}
+    return factors[schedule.decay]
 
 
 def optimizer_tensors(optimizers: list[Optimizer]) -> dict[str, Tensor]:

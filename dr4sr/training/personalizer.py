@@ -2,10 +2,12 @@
 
 from collections.abc import Sequence
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 
 from dr4sr.config.schema import PersonalizerConfig
+from dr4sr.data.batch import Batch
 from dr4sr.nn.blocks import initialise
 from dr4sr.nn.packing import round_rows
 
@@ -15,7 +17,7 @@ class Personalizer(nn.Module):
 
     def __init__(self, width: int, config: PersonalizerConfig) -> None:
         super().__init__()
-        self.config = config
+        self.config, self.width = config, width
         self.network = nn.Sequential(nn.Linear(width, 64), nn.ReLU(), nn.Linear(64, 2))
         initialise(self)
         size = sum(parameter.numel() for parameter in self.parameters())
@@ -30,11 +32,19 @@ class Personalizer(nn.Module):
             margin = margin + torch.rand_like(margin).logit(1e-7)
         return torch.sigmoid(margin / self.config.temperature)
 
+    def of_examples(self, states: Tensor, batch: Batch, sources: Sequence[str]) -> Tensor:
+        """A weight for each example of a batch, which is 1 for those of an exempt source."""
+        # Detached, or the model would lower its loss by steering its own weights to zero.
+        states = states.detach()[:, : self.width].float()
+        weights = self(states.index_select(0, batch.tensor(batch.examples.rows)))
+        exempt = np.isin(sources, self.config.exempt)[batch.examples.sources]
+        return weights.masked_fill(batch.tensor(exempt), 1.0)
+
     @torch.no_grad()
     def descend(self, gradients: Sequence[Tensor]) -> None:
         """One step of SGD. Its momentum is a buffer, so that checkpoints hold it."""
         config, parameters = self.config, list(self.parameters())
-        gradient = torch.cat([one.flatten() for one in gradients])
+        gradient = torch.cat([part.flatten() for part in gradients])
         if config.normalise:
             gradient /= gradient.norm() + 1e-30
         gradient *= (config.clip_norm / (gradient.norm() + 1e-12)).clamp(max=1)

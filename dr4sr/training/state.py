@@ -11,6 +11,7 @@ from torch import Tensor
 
 from dr4sr.artifacts.files import read_tensors, write_tensors
 from dr4sr.artifacts.stopwatch import note_time
+from dr4sr.config.schedule import Schedule
 from dr4sr.errors import UserError
 
 
@@ -26,17 +27,34 @@ class History:
     @property
     def best_round(self) -> int:
         """The first round with the top score or, without scores, the last round."""
-        order = [one.get("score", number) for number, one in enumerate(self.rounds)]
+        order = [figures.get("score", number) for number, figures in enumerate(self.rounds)]
         return order.index(max(order))
 
     @property
     def rounds_since_best(self) -> int:
         return len(self.rounds) - 1 - self.best_round if self.rounds else 0
 
+    def finished(self, schedule: Schedule) -> bool:
+        return (
+            self.rounds_since_best >= schedule.patience or len(self.rounds) >= schedule.max_rounds
+        )
 
-def save_checkpoint(path: Path, history: History, **groups: Mapping[str, Tensor]) -> None:
-    tensors = {f"{name}/{key}": one for name, group in groups.items() for key, one in group.items()}
-    text = bytearray(json.dumps(asdict(history)).encode())
+
+@dataclass
+class TrainingState:
+    """The history, and the tensors of the task, its best round, its average and its optimizers."""
+
+    history: History = field(default_factory=History)
+    task: dict[str, Tensor] = field(default_factory=dict)
+    best: dict[str, Tensor] = field(default_factory=dict)
+    average: dict[str, Tensor] = field(default_factory=dict)
+    optimizers: dict[str, Tensor] = field(default_factory=dict)
+
+
+def save_checkpoint(path: Path, state: TrainingState) -> None:
+    groups = {name: group for name, group in vars(state).items() if name != "history"}
+    tensors = {f"{name}/{key}": x for name, group in groups.items() for key, x in group.items()}
+    text = bytearray(json.dumps(asdict(state.history)).encode())
     tensors["history"] = torch.frombuffer(text, dtype=torch.uint8)
     write_tensors(path, tensors | {"checksum": torch.tensor(_checksum(tensors))})
     note_time(path.parent)
@@ -44,14 +62,14 @@ def save_checkpoint(path: Path, history: History, **groups: Mapping[str, Tensor]
 
 def _checksum(tensors: Mapping[str, Tensor]) -> int:
     total = 0
-    for key, one in sorted(tensors.items()):
-        total = zlib.crc32(f"{key}{one.dtype}{list(one.shape)}".encode(), total)
-        raw = one.detach().cpu().reshape(-1).contiguous().view(torch.uint8)
+    for key, tensor in sorted(tensors.items()):
+        total = zlib.crc32(f"{key}{tensor.dtype}{list(tensor.shape)}".encode(), total)
+        raw = tensor.detach().cpu().reshape(-1).contiguous().view(torch.uint8)
         total = zlib.crc32(raw.numpy().data, total)
     return total
 
 
-def load_checkpoint(path: Path) -> tuple[History, dict[str, dict[str, Tensor]]]:
+def load_checkpoint(path: Path) -> TrainingState:
     try:
         tensors = read_tensors(path)
         whole = tensors.pop("checksum").tolist() == _checksum(tensors)
@@ -62,9 +80,8 @@ def load_checkpoint(path: Path) -> tuple[History, dict[str, dict[str, Tensor]]]:
             f"The checkpoint {path} is damaged. Delete it and give the same command again: "
             "that one training starts over, and finished stages are kept."
         )
-    history = History(**json.loads(tensors.pop("history").numpy().tobytes()))
-    groups: dict[str, dict[str, Tensor]] = {}
+    state = TrainingState(History(**json.loads(tensors.pop("history").numpy().tobytes())))
     for key, tensor in tensors.items():
         name, _, rest = key.partition("/")
-        groups.setdefault(name, {})[rest] = tensor
-    return history, groups
+        getattr(state, name)[rest] = tensor
+    return state

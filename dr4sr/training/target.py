@@ -12,8 +12,7 @@ from torch.nn.attention import SDPBackend, sdpa_kernel
 from dr4sr.config.schema import PersonalizerConfig
 from dr4sr.data.batch import Batch
 from dr4sr.data.dataset import Dataset
-from dr4sr.evaluation.metrics import summarise
-from dr4sr.evaluation.ranking import rank_targets
+from dr4sr.evaluation.ranking import validation_score
 from dr4sr.losses.loss import Loss
 from dr4sr.models.metric.ball import Ball
 from dr4sr.models.model import Model
@@ -43,11 +42,6 @@ class TargetTask(Task[Batch]):
         super().__init__()
         self.model, self.criterion, self.data, self.dataset = model, loss, data, dataset
         self.weight_decay = model.encoder.weight_decay
-        self._validation = dataset.validation
-        most = _MOST_VALIDATED_IF_COSTLY if model.similarity.costly else _MOST_VALIDATED
-        if (count := len(dataset.validation.targets)) > most:
-            sample = np.random.default_rng(0).choice(count, most, replace=False)
-            self._validation = dataset.validation.take(sample)
         radius = model.similarity.radius
         self._balls = [Ball(table, radius) for table in model.embeddings()] if radius else []
 
@@ -65,11 +59,14 @@ class TargetTask(Task[Batch]):
             weights = weights * self.personal_weights(states, batch)
 
         def positives() -> tuple[Tensor, Tensor]:
-            asked = queries.index_select(0, batch.tensor(examples.rows))
-            return asked, items(batch.tensor(examples.targets))
+            selected = queries.index_select(0, batch.tensor(examples.rows))
+            return selected, items(batch.tensor(examples.targets))
 
         penalties = model.penalty(batch, table) + model.similarity.penalty(positives)
         return (weights * losses).sum() + penalties
+
+    def before_round(self) -> None:
+        self.model.before_round(self.round)
 
     def after_step(self, batch: Batch) -> None:
         for ball in self._balls:
@@ -79,10 +76,11 @@ class TargetTask(Task[Batch]):
         return 1.0
 
     def validate(self) -> float | None:
-        if not len(self._validation.targets):
+        dataset, costly = self.dataset, self.model.similarity.costly
+        if not len(dataset.validation.targets):
             return None
-        ranks = rank_targets(self.model, self._validation, self.dataset.mask_history)
-        return summarise(ranks)["ndcg@20"]
+        most = _MOST_VALIDATED_IF_COSTLY if costly else _MOST_VALIDATED
+        return validation_score(self.model, dataset.validation, dataset.mask_history, most)
 
 
 class PersonalizedTask(TargetTask):
@@ -99,19 +97,13 @@ class PersonalizedTask(TargetTask):
         self.original, self.config, self.mode = original, config, mode
         self.personalizer = Personalizer(plain.model.width, config)
         self.personalizer.requires_grad_(mode == "end-to-end")
-        self._exempt = np.isin(plain.data.names, config.exempt)
 
     @property
     def _warm(self) -> bool:
         return self.mode == "end-to-end" or self.round >= self.config.warmup_rounds
 
     def personal_weights(self, queries: Tensor, batch: Batch) -> Tensor | float:
-        if not self._warm:
-            return 1.0
-        # Detached, or the model would lower its loss by steering its own weights to zero.
-        states = queries.detach()[:, : self.model.width].float()
-        weights = self.personalizer(states.index_select(0, batch.tensor(batch.examples.rows)))
-        return weights.masked_fill(batch.tensor(self._exempt[batch.examples.sources]), 1.0)
+        return self.personalizer.of_examples(queries, batch, self.data.names) if self._warm else 1.0
 
     def after_step(self, batch: Batch) -> None:
         super().after_step(batch)

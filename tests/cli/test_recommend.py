@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 import dr4sr
-from dr4sr.cli import main
+from dr4sr.cli.main import main
 
 ODD = ["=1+1", "<b>x</b>", "[red]a, b", "\x1b[2Jx", "@cmd", "007"]
 

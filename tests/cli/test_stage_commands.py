@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from dr4sr.cli import main
+from dr4sr.cli.main import main
 
 SAMPLES = Path(__file__).parents[1] / "data/logs/samples"
 CASES = [json.loads(line) for line in (SAMPLES / "expected.jsonl").read_bytes().splitlines()]

@@ -7,9 +7,9 @@ from safetensors.torch import save_file
 
 import dr4sr
 from dr4sr.evaluation import ranking
-from dr4sr.pipeline import target
 from dr4sr.ranks import rank
-from dr4sr.regeneration import decoding
+from dr4sr.regenerator import decoding
+from dr4sr.training import loop
 from dr4sr.training.loop import fit
 
 folder, recipe = Path(sys.argv[1]), sys.argv[2]
@@ -36,7 +36,7 @@ def counted(work, name):
     return once
 
 
-target.fit = fit_and_keep
+loop.fit = fit_and_keep
 decoding._greedy = counted(decoding._greedy, "decoded")
 ranking._ranks = counted(ranking._ranks, "ranked")
 settings = {"decoding.gamma": 0.5, "training.patience": 9, "personalizer.warmup_rounds": 0}

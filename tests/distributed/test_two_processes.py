@@ -9,12 +9,12 @@ import torch
 from safetensors.torch import load_file
 
 import dr4sr
+from dr4sr.data.traced import read_sequences
 from dr4sr.evaluation.ranking import rank_targets
-from dr4sr.pipeline import regeneration
-from dr4sr.pipeline.context import Context
-from dr4sr.pipeline.patterns import regenerator_sources
-from dr4sr.recommender.stored_run import StoredRun, stored_ranks
-from dr4sr.regeneration.decoding import decode
+from dr4sr.recommender.stored_run import StoredRun
+from dr4sr.regenerator.decoding import decode
+from dr4sr.regenerator.network import Regenerator
+from dr4sr.regenerator.pairing import regenerator_sources
 
 
 @pytest.fixture(scope="module")
@@ -49,20 +49,19 @@ def test_one_process_gets_the_same_ranks_from_the_checkpoint(folder):
     run = StoredRun(folder / "run")
     alone = rank_targets(run.scorer("dr4sr+"), run.dataset.test, run.dataset.mask_history)
     assert (alone <= 20).any()
-    np.testing.assert_array_equal(alone, stored_ranks(run.trained("dr4sr+")[0], "test"))
+    np.testing.assert_array_equal(alone, run.model("dr4sr+").stage.ranks("test"))
 
 
 def test_one_process_regenerates_the_same_set_from_the_checkpoint(folder):
     run = StoredRun(folder / "run")
-    context = Context.of(run.dataset, run.config, run.store)
-    stages = set((folder / "run/stages").glob("*-*"))
-    network = regeneration.load_regenerator(context, regeneration.pretrain_stage(context))
-    alone = decode(network, regenerator_sources(context)[0], run.config.decoding, run.config.seed)
-    shared = regeneration.read_outputs(regeneration.regenerate_stage(context))
-    assert stages == set((folder / "run/stages").glob("*-*"))
-    assert alone.tolist() == shared.tolist()
+    config, stage = run.record.settings, run.model("dr4sr").stage.input("generated")
+    network = Regenerator(len(run.dataset.items), config.pairing.max_length, config.regenerator)
+    network.load_state_dict(load_file(stage.input("regenerator").path / "model.safetensors"))
+    sources = regenerator_sources(run.dataset.train, config.pairing)[0]
+    alone = decode(network.eval(), sources, config.decoding, config.seed)
+    assert alone.tolist() == read_sequences(stage.path / "outputs.parquet").tolist()
 
 
 def test_jobs_side_by_side_give_the_numbers_of_one(tiny_log, tiny_recipe, tiny_run, tmp_path):
     result = dr4sr.run(tiny_log, config=tiny_recipe, out=tmp_path, jobs=2)
-    assert result["variants"] == StoredRun(tiny_run).record["variants"]
+    assert result["variants"] == StoredRun(tiny_run).record.variants

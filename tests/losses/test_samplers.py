@@ -10,7 +10,7 @@ from dr4sr.data.batch import Batch
 from dr4sr.data.examples import Examples
 from dr4sr.data.sequences import Sequences
 from dr4sr.losses.hinge import HingeLoss
-from dr4sr.losses.registry import build_loss, loss_identity
+from dr4sr.losses.registry import build_loss
 from dr4sr.losses.samplers import Popularity, Sampler, TwoStage, orthogonality_penalty
 from dr4sr.losses.softmax import SoftmaxLoss
 from dr4sr.models.metric.distance import Distance
@@ -109,13 +109,6 @@ def test_every_sampled_loss_takes_the_sampler_and_the_penalty(vectors, name):
         alike, negatives="two-stage", orthogonality=0
     )
     assert added.tolist() == pytest.approx([0.01 * (2 - 1 / 6)] * 3)
-
-
-def test_a_loss_depends_only_on_the_settings_that_it_reads():
-    assert loss_identity(LossConfig(margin=9, candidates=9)) == loss_identity(LossConfig())
-    changes = [{}, {"margin": 9}, {"draws": 99}, {"candidates": 9}, {"orthogonality": 0}]
-    configs = [LossConfig("hinge", negatives="two-stage", **one) for one in changes]
-    assert len({str(loss_identity(config)) for config in configs}) == len(changes)
 
 
 @pytest.mark.parametrize("rank_weighting", [False, True])

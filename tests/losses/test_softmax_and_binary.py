@@ -88,3 +88,15 @@ def test_binary_loss_equals_binary_cross_entropy():
     labels = torch.tensor([[1.0], [0.0]]).expand_as(logits).double()
     expected = F.binary_cross_entropy_with_logits(logits, labels, reduction="none").sum(0)
     assert_same_function(ours, expected, [queries, vectors])
+
+
+@pytest.mark.parametrize("exclude_seen", [True, False])
+def test_the_binary_loss_draws_from_the_sequence_only_if_told_to(exclude_seen):
+    sequences = Sequences.from_lists([[0, 1]] * 300)
+    examples = Examples.next_items(sequences, np.zeros(300, np.int64))
+    vectors = torch.tensor([[9.0], [9.0], [-9.0]])
+    torch.manual_seed(0)
+    losses = BinaryLoss(exclude_seen=exclude_seen)(
+        torch.ones(600, 1), Batch(sequences, examples=examples), ItemTable(vectors), Dot()
+    )
+    assert (losses > 1).float().mean() == pytest.approx(0 if exclude_seen else 2 / 3, abs=0.08)

@@ -8,8 +8,8 @@ from torch import nn
 import dr4sr
 from dr4sr import Recommender, UserError
 from dr4sr.models.plugins import forget_files
-from dr4sr.models.registry import find_encoder
-from dr4sr.recommender.stored_run import StoredRun
+from dr4sr.models.registry import find_model
+from tests.stored import latest
 
 SOURCE = """
 from pathlib import Path
@@ -53,7 +53,7 @@ def train(tiny_log, tiny_recipe, tmp_path):
     def call(model, variant="original", **settings):
         out, settings = tmp_path / "run", {"training.max_rounds": 1} | settings
         dr4sr.train(tiny_log, variant, config=tiny_recipe, out=out, model=model, settings=settings)
-        return StoredRun(out).trained(variant)[0].key
+        return latest(out).model(variant).stage.key
 
     return call
 
@@ -84,7 +84,7 @@ def test_edits_invalidate_results_and_moves_do_not(file, train, tmp_path):
     second = train(f"{file}:Mean")
     replace_in(file.with_name("own_helpers.py"), "+1", "-1")
     assert len({first, second, train(f"{file}:Mean")}) == 3
-    assert find_encoder(f"{file}:Mean").forward.__globals__["SIGN"] == -1
+    assert find_model(f"{file}:Mean").forward.__globals__["SIGN"] == -1
 
 
 def test_a_class_in_memory_is_keyed_by_what_it_does(train, tmp_path, monkeypatch):
@@ -118,7 +118,6 @@ def test_opening_a_run_imports_no_code_that_it_names(file, train, tmp_path, monk
         dr4sr.report(path.parent)
     train("gru4rec")
     assert not file.with_name("imported").exists()
-    shutil.copy(next(path.parent.glob("earlier/*.json")), path)
     assert len(Recommender.load(path.parent, model=name).recommend([])) == 10
 
 
@@ -131,7 +130,7 @@ def test_an_entry_point_needs_no_second_naming(file, train, tmp_path, monkeypatc
     train("Mean")
     assert type(Recommender.load(tmp_path / "run").scorer.encoder).__name__ == "Mean"
     with pytest.raises(UserError, match="Did you mean 'mean'"):
-        find_encoder("maen")
+        find_model("maen")
 
 
 def test_stored_weights_load_only_under_code_that_ranks_the_same(file, train, tmp_path):

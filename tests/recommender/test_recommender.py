@@ -1,4 +1,3 @@
-import json
 import shutil
 import tracemalloc
 from dataclasses import replace
@@ -12,11 +11,11 @@ import dr4sr
 from dr4sr import Recommender, UnknownItems, UserError
 from dr4sr.data.vocabulary import Vocabulary
 from dr4sr.evaluation.metrics import DEPTH, MISS
-from dr4sr.models.registry import ENCODERS
+from dr4sr.models.registry import MODELS
 from dr4sr.models.sasrec import SASRec
 from dr4sr.recommender import recommender as module
 from dr4sr.recommender.candidates import top_candidates
-from dr4sr.recommender.stored_run import StoredRun, stored_ranks
+from dr4sr.recommender.stored_run import StoredRun
 
 
 @pytest.fixture(scope="module")
@@ -40,8 +39,8 @@ def ranks_from_lists(recommender, split):
 @pytest.mark.parametrize("variant", [None, "dr4sr+"])
 def test_lists_give_the_ranks_that_the_evaluator_stored(tiny_run, variant):
     run, recommender = StoredRun(tiny_run), Recommender.load(tiny_run, variant)
-    stored = stored_ranks(run.trained(variant)[0], "test")
-    assert recommender.variant == (variant or run.chosen)
+    stored = run.model(variant).stage.ranks("test")
+    assert recommender.variant == (variant or run.variant)
     assert (stored < MISS).sum() > 5
     assert ranks_from_lists(recommender, run.dataset.test) == stored.tolist()
 
@@ -55,7 +54,7 @@ def test_other_models_give_their_stored_ranks_too(tiny_log, tiny_recipe, tmp_pat
         tiny_log, "original", config=tiny_recipe, out=tmp_path, model=model, settings=settings
     )
     run = StoredRun(tmp_path)
-    stored = stored_ranks(run.trained()[0], "test")
+    stored = run.model().stage.ranks("test")
     listed = np.array(ranks_from_lists(Recommender.load(tmp_path), run.dataset.test))
     # Counts can tie, and the evaluator puts a target last among its equals.
     assert (listed <= stored).all()
@@ -192,19 +191,14 @@ def test_a_refitted_model_is_loaded_when_asked_for(tiny_run, ids, tmp_path):
     assert Recommender.load(run, "original").recommend(ids[:2]).equals(before)
 
 
-def test_a_run_opens_when_releases_differ_in_their_settings(
-    tiny_run, recommender, ids, tmp_path, monkeypatch
+def test_a_run_opens_when_a_later_release_has_other_defaults(
+    tiny_run, recommender, ids, monkeypatch
 ):
     class Later(SASRec):
-        def __init__(self, width: int, max_length: int, heads: int = 4, future: int = 0):
-            super().__init__(width, max_length, heads=heads)
+        def __init__(
+            self, width: int, max_length: int, layers=3, heads=4, hidden=8, dropout=0.1, future=0
+        ):
+            super().__init__(width, max_length, layers, heads, hidden, dropout)
 
-    monkeypatch.setitem(ENCODERS, "sasrec", Later)
-    run = shutil.copytree(tiny_run, tmp_path / "run")
-    record = json.loads((run / "run.json").read_text())
-    config = record["config"]
-    del record["checksum"], config["decoding"], config["training"]["patience"]
-    config["future"] = config["training"]["future"] = record["future"] = {"setting": 1}
-    config["variants"][record["chosen"]]["settings"] = {"training.future": 1}
-    (run / "run.json").write_text(json.dumps(record))
-    assert Recommender.load(run).recommend(ids[:2]).equals(recommender.recommend(ids[:2]))
+    monkeypatch.setitem(MODELS, "sasrec", Later)
+    assert Recommender.load(tiny_run).recommend(ids[:2]).equals(recommender.recommend(ids[:2]))

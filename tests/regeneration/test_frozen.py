@@ -1,5 +1,4 @@
 from collections import Counter
-from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -11,16 +10,16 @@ from dr4sr.data.traced import Traced
 from dr4sr.regeneration import frozen as frozen_module
 from dr4sr.regeneration.frozen import freeze
 from dr4sr.regeneration.mixture import Mixture
-from dr4sr.regeneration.source import SequenceSource, TargetSource
-from dr4sr.regeneration.sources import SOURCES
+from dr4sr.regeneration.registry import SOURCES
+from dr4sr.regeneration.source import SequenceSource, SourceData, TargetSource
 
 HISTORIES = [[0, 1, 2, 3], [0, 1, 2], [4, 1], [2, 2, 2, 0, 1]]
 AFRESH = {"original": 1, "test-thinned": 1, "test-guessed": 0.25}
 
 
 class Thinned(SequenceSource):
-    def __init__(self, material):
-        self.originals = material.originals()
+    def __init__(self, data):
+        self.originals = data.originals
 
     def draw(self, rng):
         whole = self.originals.sequences
@@ -30,7 +29,7 @@ class Thinned(SequenceSource):
 class Guessed(TargetSource):
     """Item 5 or 6 after every row, the last ones too, and in no order of rows."""
 
-    def __init__(self, material):
+    def __init__(self, data):
         pass
 
     def targets(self, batch, rng):
@@ -47,8 +46,8 @@ def small_chunks_and_own_sources(monkeypatch):
 
 def mixture_of(shares):
     originals = Traced.of(Sequences.from_lists(HISTORIES), np.arange(len(HISTORIES)))
-    material = SimpleNamespace(originals=lambda: originals)
-    return Mixture(shares, {}, material, Schedule(batch_size=3), max_length=10)
+    data = SourceData(7, 0, 10, True, originals.sequences, originals)
+    return Mixture(shares, {}, data, Schedule(batch_size=3))
 
 
 def listed(sequences, users, examples, names):

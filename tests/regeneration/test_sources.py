@@ -1,5 +1,4 @@
 from collections import Counter
-from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -8,7 +7,8 @@ from dr4sr.config.schedule import Schedule
 from dr4sr.data.sequences import Sequences
 from dr4sr.data.traced import Traced
 from dr4sr.regeneration.mixture import Mixture
-from dr4sr.regeneration.sources import SOURCES
+from dr4sr.regeneration.registry import SOURCES
+from dr4sr.regeneration.source import SourceData
 
 ITEMS = 14
 LISTS = [np.random.default_rng(n).permutation(ITEMS)[: 2 + n % 7].tolist() for n in range(30)]
@@ -16,15 +16,8 @@ ORIGINALS = Traced.of(Sequences.from_lists(LISTS), np.arange(len(LISTS)))
 PREFIXES = [one[: end + 1] for one in LISTS for end in range(len(one))]
 
 
-def material(mask_history=True):
-    return SimpleNamespace(
-        item_count=ITEMS,
-        seed=0,
-        max_length=20,
-        mask_history=mask_history,
-        histories=lambda: ORIGINALS.sequences,
-        originals=lambda: ORIGINALS,
-    )
+def data(mask_history=True):
+    return SourceData(ITEMS, 0, 20, mask_history, ORIGINALS.sequences, ORIGINALS)
 
 
 def slow_counts(window, decay, backward):
@@ -41,7 +34,7 @@ def slow_counts(window, decay, backward):
 def test_drawn_targets_follow_their_formula(mask_history):
     settings = {"window": 3, "decay": 0.5, "backward": 0.3}
     source = SOURCES["drawn"](
-        material(mask_history),
+        data(mask_history),
         draws=100,
         recent=4,
         recency=1,
@@ -63,9 +56,7 @@ def test_drawn_targets_follow_their_formula(mask_history):
 
 
 def test_an_item_votes_for_its_largest_followers_alone():
-    source = SOURCES["drawn"](
-        material(False), followers=3, window=10, decay=1, backward=0, levelling=0
-    )
+    source = SOURCES["drawn"](data(False), followers=3, window=10, decay=1, backward=0, levelling=0)
     votes = source.votes(Sequences.from_lists([[item] for item in range(ITEMS)])).toarray()
     assert ((votes > 0).sum(1) == 3).all()
     expected = np.sort(slow_counts(10, 1, 0))[:, -3:]
@@ -73,21 +64,21 @@ def test_an_item_votes_for_its_largest_followers_alone():
 
 
 def test_counting_in_blocks_gives_the_same_votes(monkeypatch):
-    whole = SOURCES["drawn"](material()).votes(ORIGINALS.sequences)
+    whole = SOURCES["drawn"](data()).votes(ORIGINALS.sequences)
     monkeypatch.setattr("dr4sr.regeneration.sources.drawn._EVENTS_PER_BLOCK", 20)
-    in_blocks = SOURCES["drawn"](material()).votes(ORIGINALS.sequences)
+    in_blocks = SOURCES["drawn"](data()).votes(ORIGINALS.sequences)
     np.testing.assert_array_equal(in_blocks.toarray(), whole.toarray())
 
 
 def test_a_prefix_with_nothing_left_to_draw_gets_no_target():
     everything = Traced.of(Sequences.from_lists([list(range(ITEMS))]))
-    drawn = SOURCES["drawn"](material()).targets(everything, np.random.default_rng(0))
+    drawn = SOURCES["drawn"](data()).targets(everything, np.random.default_rng(0))
     assert 0 in drawn.rows
     assert ITEMS - 1 not in drawn.rows
 
 
 def test_shares_divide_each_position_between_real_and_drawn_targets():
-    mixture = Mixture({"original": 1, "drawn": 0.25}, {}, material(), Schedule(), 20)
+    mixture = Mixture({"original": 1, "drawn": 0.25}, {}, data(), Schedule())
     rng = np.random.default_rng(0)
     examples = mixture.examples(*mixture.draw(rng), rng)
     weights = dict(zip(mixture.names, np.bincount(examples.sources, examples.weights), strict=True))
@@ -96,13 +87,13 @@ def test_shares_divide_each_position_between_real_and_drawn_targets():
 
 
 def test_a_fractional_share_takes_a_part_of_a_pass():
-    mixture = Mixture({"original": 1.5}, {}, material(), Schedule(), 20)
+    mixture = Mixture({"original": 1.5}, {}, data(), Schedule())
     copies = Counter(mixture.draw(np.random.default_rng(0))[0].users.tolist())
     assert Counter(copies.values()) == {1: 15, 2: 15}
 
 
 def draws(name, **settings):
-    source, rng = SOURCES[name](material(), **settings), np.random.default_rng(0)
+    source, rng = SOURCES[name](data(), **settings), np.random.default_rng(0)
     for drawn in (source.draw(rng) for _ in range(20)):
         yield from zip(drawn.sequences.tolist(), (LISTS[u] for u in drawn.users), strict=True)
 
@@ -130,3 +121,21 @@ def test_repeated_sequences_are_whole_copies_that_fit():
     pairs = list(draws("repeated"))
     assert all(one == whole * (len(one) // len(whole)) and len(one) <= 21 for one, whole in pairs)
     assert max(len(one) for one, _ in pairs) == 21
+
+
+def test_shuffled_prefixes_give_each_example_once_and_part_a_sequences_prefixes():
+    mixture = Mixture({"original": 1}, {}, data(), Schedule(batch_size=8, shuffle="prefixes"))
+    batches = list(mixture.batches(np.random.default_rng(0)))
+    found = [
+        (user, *prefix, target)
+        for batch in batches
+        for user, prefix, target in zip(
+            batch.users, batch.sequences.tolist(), batch.examples.targets, strict=True
+        )
+    ]
+    expected = [
+        (u, *items[:end]) for u, items in enumerate(LISTS) for end in range(2, len(items) + 1)
+    ]
+    assert sorted(found) == sorted(expected)
+    assert {len(batch) for batch in batches[:-1]} == {8}
+    assert np.mean([len(set(batch.users)) for batch in batches[:-1]]) > 6

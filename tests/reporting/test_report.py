@@ -9,10 +9,9 @@ import torch
 
 import dr4sr
 from dr4sr.artifacts.files import read_json, read_table, read_tensors, write_json
-from dr4sr.cli import main
+from dr4sr.cli.main import main
 from dr4sr.config.load import load_config
 from dr4sr.evaluation.metrics import per_user
-from dr4sr.recommender.stored_run import stored_ranks
 from dr4sr.reporting.axis import Axis
 from dr4sr.reporting.sections import SECTIONS, data, examples, slices, weights
 from dr4sr.reporting.study import Study
@@ -55,7 +54,7 @@ def test_run_writes_the_report_that_a_moved_folder_gives_again(tiny_run, run, ca
 
 def test_the_verdict_is_the_one_that_run_gave(tiny_run):
     study, text = Study(tiny_run), sections_of(tiny_run)["verdict"]
-    gain = study.record["comparisons"][study.subject]
+    gain = study.record.comparisons[study.subject]
     assert "{low:+.4f} to {high:+.4f}".format(**gain).replace("-", "−") in text
     assert gain["verdict"] in text.lower()
     assert "provisional" in text
@@ -103,8 +102,8 @@ def test_a_baseline_trained_alone_has_no_verdict_and_no_curves(tiny_log, tmp_pat
 def test_other_models_in_the_folder_get_a_heat_map(run, tiny_log, tiny_recipe):
     dr4sr.train(tiny_log, "dr4sr+", model="gru4rec", config=tiny_recipe, out=run)
     ours, other = weights.heat_maps(Study(run))
-    assert ours["title"] == "gru4rec on dr4sr+"
-    assert other["title"].startswith("sasrec")
+    assert ours["title"] == "sasrec on dr4sr+"
+    assert other["title"].startswith("gru4rec")
     assert ours["users"] == other["users"]
     assert ours["weights"] != other["weights"]
 
@@ -114,7 +113,7 @@ def test_the_heat_map_holds_each_prefixs_weight(tiny_run):
     study = Study(tiny_run)
     (shown,), model = weights.heat_maps(study), study.scorer("dr4sr+")
     personalizer = Personalizer(model.width, study.config.personalizer).eval()
-    stage = study.first_stage("dr4sr+")
+    stage = study.first("dr4sr+").stage
     personalizer.load_state_dict(read_tensors(stage.path / "personalizer.safetensors"))
     assert len(shown["users"]) == 25
     assert shown["variance"] == pytest.approx(np.concatenate(shown["weights"]).var())
@@ -126,7 +125,7 @@ def test_the_heat_map_holds_each_prefixs_weight(tiny_run):
 def test_the_groups_gains_add_up_to_the_whole(tiny_run):
     study = Study(tiny_run)
     found = slices.slices(study)
-    ours, theirs = (stored_ranks(study.first_stage(n), "test") for n in ("dr4sr", "original"))
+    ours, theirs = (study.first(n).stage.ranks("test") for n in ("dr4sr", "original"))
     total = (per_user(ours, "ndcg@20") - per_user(theirs, "ndcg@20")).sum()
     for title, gains in found["charts"]["dr4sr"][0].items():
         members = found["members"][title]

@@ -1,6 +1,7 @@
 """What every re-ranker promises."""
 
 import math
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -14,9 +15,8 @@ from dr4sr.errors import UserError
 from dr4sr.rerank.base import standardise
 from dr4sr.rerank.deep_kernel import DeepKernel
 from dr4sr.rerank.dppnet import DppNet
-from dr4sr.rerank.learning import SCHEDULES
 from dr4sr.rerank.plain import diversify, learn_reranker
-from dr4sr.rerank.registry import METHODS, build_reranker
+from dr4sr.rerank.registry import RERANKERS, build_reranker, selected_methods
 
 
 @pytest.fixture
@@ -25,7 +25,7 @@ def problem():
     return normalize(torch.randn(60, 8)), torch.rand(6, 60).topk(25).indices, torch.randn(6, 25)
 
 
-@pytest.fixture(params=[*((name, 1.0) for name in METHODS), ("dpp-rbf", 3.0)], ids=str)
+@pytest.fixture(params=[*((name, 1.0) for name in RERANKERS), ("dpp-rbf", 3.0)], ids=str)
 def build(request):
     method, alpha = request.param
     torch.manual_seed(0)
@@ -109,11 +109,13 @@ def test_diversify_takes_labels_as_categories(labels):
 
 
 def test_the_settings_name_every_method():
-    assert DiversifyConfig(("all",)).reranked() == METHODS
+    assert selected_methods(DiversifyConfig(("all",)), True) == list(RERANKERS)
 
 
 def test_a_learned_method_is_a_plain_function_too(monkeypatch):
-    monkeypatch.setitem(SCHEDULES, "dpp-deep", Schedule(round_steps=2, max_rounds=1))
+    spec = RERANKERS["dpp-deep"]
+    learner = replace(spec.learner, schedule=Schedule(round_steps=2, max_rounds=1))
+    monkeypatch.setitem(RERANKERS, "dpp-deep", replace(spec, learner=learner))
     torch.manual_seed(0)
     scores, embeddings = torch.randn(8, 12), torch.randn(12, 4)
     with pytest.raises(UserError, match="engaged"):

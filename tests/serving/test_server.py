@@ -7,7 +7,7 @@ from http.client import HTTPConnection
 
 import pytest
 
-from dr4sr.cli import main
+from dr4sr.cli.main import main
 from dr4sr.serving import batcher as batching
 from dr4sr.serving import server
 from dr4sr.serving.requests import LIMITS, read_question

@@ -6,11 +6,13 @@ import torch.nn.functional as F
 from torch import nn
 
 import dr4sr
-from dr4sr.models.registry import ENCODERS
+from dr4sr.models.registry import MODELS
 from dr4sr.testing import check_encoder
 
 
-@pytest.mark.parametrize("name", ENCODERS)
+@pytest.mark.parametrize(
+    "name", [n for n, kind in MODELS.items() if issubclass(kind, dr4sr.Encoder)]
+)
 def test_the_built_in_encoders_conform(name):
     assert "causality" in check_encoder(name, width=16, max_length=12)
 

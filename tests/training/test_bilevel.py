@@ -20,7 +20,7 @@ def test_hypergradient_equals_the_derivative_of_the_exact_solution():
         theta, unused = optimum.detach().requires_grad_(), torch.zeros(2, requires_grad=True)
         inner = (logits.sigmoid() * (x @ theta - y).square()).mean() + 0.5 * theta.square().sum()
         outer = (held_x @ theta - held_y).square().mean()
-        return hypergradient(outer, inner, [unused, theta], [logits], terms, step=0.2)[0]
+        return 0.2 * hypergradient(outer, inner, [unused, theta], [logits], terms, step=0.2)[0]
 
     torch.testing.assert_close(estimate(150), exact, rtol=1e-8, atol=1e-12)
     errors = [(estimate(terms) - exact).norm() for terms in (0, 3, 10)]

@@ -5,15 +5,12 @@ import pandas as pd
 import pytest
 import torch
 
-from dr4sr.artifacts.store import Store
 from dr4sr.config.load import load_config
 from dr4sr.config.schema import Variant
 from dr4sr.data.load import load_dataset
 from dr4sr.errors import UserError
 from dr4sr.evaluation.ranking import rank_targets
-from dr4sr.pipeline.context import Context
-from dr4sr.pipeline.material import OriginalMaterial
-from dr4sr.pipeline.target import build_task
+from dr4sr.stages.train import TaskSettings
 from dr4sr.training.loop import fit
 
 ITEMS = 40
@@ -39,12 +36,11 @@ def chain():
 
 
 @pytest.fixture
-def prepare(chain, tmp_path):
+def prepare(chain):
     def task_and_schedule(personalizer="off", settings=(), **options):
         config = load_config(settings=SMALL | dict(settings), **options)
-        material = OriginalMaterial(Context.of(chain, config, Store(tmp_path)))
-        variant = Variant({"original": 1}, personalizer)
-        return build_task(material, variant, material.mixture(variant.shares)), config.training
+        settings = TaskSettings.of(config, Variant({"original": 1}, personalizer))
+        return settings.build(config.model, chain), config.training
 
     return task_and_schedule
 

@@ -1,7 +1,7 @@
 # Settings that differ for a model, in every preset. One that a recipe or an option gives wins.
 models:
   # Each prefix is encoded by itself, so a batch is about 256 prefixes, not 256 sequences.
-  fmlp: {training.batch_events: 300, personalizer.batch_size: 48}
+  fmlp: {training.batch_events: 256, training.shuffle: prefixes, personalizer.batch_size: 48}
   # Chosen on the validation split of Beauty: see benchmarks/metric/trials.yaml.
   cml:
     model.max_length: 200

@@ -11,6 +11,10 @@ regenerator: {attention_init: xavier}
 pretraining: {batch_size: 256, max_rounds: 40, beta2: 0.98}
 decoding: {gamma: 0}
 personalizer: {temperature: 10, exempt: [mined], warmup_rounds: 11}
+benchmarks:
+  beauty: {mining.beta: 5}
+models:
+  melt: {training.max_rounds: 100, training.patience: 100}  # Its whole curriculum.
 run:
   variants: [original, duplicated, dr4sr, dr4sr+]
   reference: duplicated

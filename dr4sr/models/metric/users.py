@@ -25,6 +25,7 @@ class PrefixMean(Encoder):
 class UserModel(Model):
     """A sequence with no trained user behind it stands at the mean of its items so far."""
 
+    own_similarity = True
     trained: Tensor
 
     def __init__(

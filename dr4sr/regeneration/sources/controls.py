@@ -4,31 +4,35 @@ import numpy as np
 
 from dr4sr.data.sequences import Ints, Sequences
 from dr4sr.data.traced import Traced
-from dr4sr.regeneration.source import Material
+from dr4sr.regeneration.source import SourceData
 from dr4sr.regeneration.sources.stored import Fixed
 
 
-def _replaced_lengths(material: Material) -> Ints:
-    return np.concatenate([material.patterns().lengths, material.generated().sequences.lengths])
+def _replaced_lengths(data: SourceData) -> Ints:
+    return np.concatenate([data.patterns.lengths, data.generated.sequences.lengths])
 
 
 class Duplicates(Fixed):
     """More copies of the originals."""
 
-    def __init__(self, material: Material) -> None:
-        originals = material.originals()
-        order = np.random.default_rng(material.seed).permutation(len(originals))
-        self.sequences = originals.take(np.resize(order, len(_replaced_lengths(material))))
+    needs = ("patterns", "generated")
+
+    def __init__(self, data: SourceData) -> None:
+        originals = data.originals
+        order = np.random.default_rng(data.seed).permutation(len(originals))
+        self.sequences = originals.take(np.resize(order, len(_replaced_lengths(data))))
 
 
 class RandomSubsequences(Fixed):
     """Random subsequences of the originals, of the same lengths."""
 
-    def __init__(self, material: Material) -> None:
-        rng, originals = np.random.default_rng(material.seed), material.originals()
+    needs = ("patterns", "generated")
+
+    def __init__(self, data: SourceData) -> None:
+        rng, originals = np.random.default_rng(data.seed), data.originals
         by_length = np.argsort(originals.sequences.lengths, kind="stable")
         available = originals.sequences.lengths[by_length]
-        lengths = np.minimum(_replaced_lengths(material), available[-1])
+        lengths = np.minimum(_replaced_lengths(data), available[-1])
         long_enough = rng.integers(np.searchsorted(available, lengths), len(available))
         parents = originals.take(by_length[long_enough])
         whole = parents.sequences

@@ -13,7 +13,7 @@ from dr4sr.data.pair_counts import pair_counts
 from dr4sr.data.sequences import Sequences, offsets_of, spans
 from dr4sr.data.traced import Traced
 from dr4sr.data.windows import chunk_bounds
-from dr4sr.regeneration.source import Material, TargetSource
+from dr4sr.regeneration.source import SourceData, TargetSource
 
 Few = Annotated[int, Bounds(1, 100)]
 _VETO = -1e30
@@ -31,7 +31,7 @@ class DrawnTargets(TargetSource):
 
     def __init__(
         self,
-        material: Material,
+        data: SourceData,
         draws: Few = 3,
         window: Few = 10,
         decay: NonNegative = 0.5,
@@ -42,15 +42,15 @@ class DrawnTargets(TargetSource):
         recency: NonNegative = 1.0,
         sharpness: Annotated[float, Bounds(0.1, 8)] = 2.5,
     ) -> None:
-        rng = np.random.default_rng(material.seed)
-        blocks = _counts_by_block(material, window, decay, backward)
+        rng = np.random.default_rng(data.seed)
+        blocks = _counts_by_block(data, window, decay, backward)
         votes = csr_array(vstack([_largest(block, followers, rng) for block in blocks]))
         totals = np.repeat(votes.sum(1), np.diff(votes.indptr))
         votes.data /= totals**levelling
         # Below the votes, each item's veto of itself.
-        vetoes = _VETO * eye_array(material.item_count, dtype=np.float32)
+        vetoes = _VETO * eye_array(data.item_count, dtype=np.float32)
         self._table = csr_array(vstack([votes, vetoes]))
-        self._mask_history = material.mask_history
+        self._mask_history = data.mask_history
         self.draws, self.recent, self.recency, self.sharpness = draws, recent, recency, sharpness
 
     def votes(self, sequences: Sequences) -> csr_array:
@@ -86,10 +86,10 @@ class DrawnTargets(TargetSource):
 
 
 def _counts_by_block(
-    material: Material, window: int, decay: float, backward: float
+    data: SourceData, window: int, decay: float, backward: float
 ) -> Iterator[csr_array]:
     """Some voters' rows at a time. All of a large log's pairs would not fit in memory."""
-    histories, item_count = material.histories(), material.item_count
+    histories, item_count = data.histories, data.item_count
     events = np.bincount(histories.items, minlength=item_count)
     order, offsets = np.argsort(histories.items), offsets_of(events)
     for low, high in pairwise(chunk_bounds(events, _EVENTS_PER_BLOCK)):

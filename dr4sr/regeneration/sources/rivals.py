@@ -6,14 +6,14 @@ import numpy as np
 
 from dr4sr.data.sequences import Sequences, spans
 from dr4sr.data.traced import Traced
-from dr4sr.regeneration.source import Material, SequenceSource
+from dr4sr.regeneration.source import SequenceSource, SourceData
 
 
 class Windows(SequenceSource):
     """One random run of two or more neighbouring items from each original."""
 
-    def __init__(self, material: Material) -> None:
-        self.originals = material.originals()
+    def __init__(self, data: SourceData) -> None:
+        self.originals = data.originals
 
     def draw(self, rng: np.random.Generator) -> Traced:
         whole = self.originals.sequences
@@ -28,8 +28,8 @@ class Repeated(SequenceSource):
     This is repeated padding (Dang et al., RecSys 2024), without a separator between the copies.
     """
 
-    def __init__(self, material: Material) -> None:
-        self.originals, self.room = material.originals(), material.max_length + 1
+    def __init__(self, data: SourceData) -> None:
+        self.originals, self.room = data.originals, data.max_length + 1
 
     def draw(self, rng: np.random.Generator) -> Traced:
         whole = self.originals.sequences

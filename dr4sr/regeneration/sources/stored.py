@@ -3,7 +3,7 @@
 import numpy as np
 
 from dr4sr.data.traced import Traced
-from dr4sr.regeneration.source import Material, SequenceSource
+from dr4sr.regeneration.source import SequenceSource, SourceData
 
 
 class Fixed(SequenceSource):
@@ -14,15 +14,19 @@ class Fixed(SequenceSource):
 
 
 class Original(Fixed):
-    def __init__(self, material: Material) -> None:
-        self.sequences = material.originals()
+    def __init__(self, data: SourceData) -> None:
+        self.sequences = data.originals
 
 
 class Mined(Fixed):
-    def __init__(self, material: Material) -> None:
-        self.sequences = Traced.of(material.patterns())
+    needs = ("patterns",)
+
+    def __init__(self, data: SourceData) -> None:
+        self.sequences = Traced.of(data.patterns)
 
 
 class Generated(Fixed):
-    def __init__(self, material: Material) -> None:
-        self.sequences = material.generated()
+    needs = ("generated",)
+
+    def __init__(self, data: SourceData) -> None:
+        self.sequences = data.generated

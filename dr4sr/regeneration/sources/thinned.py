@@ -7,14 +7,14 @@ import numpy as np
 from dr4sr.config.bounds import NonNegative, Rate
 from dr4sr.data.sequences import Sequences
 from dr4sr.data.traced import Traced
-from dr4sr.regeneration.source import Material, SequenceSource
+from dr4sr.regeneration.source import SequenceSource, SourceData
 
 
 class Thinned(SequenceSource):
     """`jitter` is the standard deviation, in positions, of the noise that reorders the items."""
 
-    def __init__(self, material: Material, drop: Rate = 0.33, jitter: NonNegative = 0.6) -> None:
-        self.originals, self.drop, self.jitter = material.originals(), drop, jitter
+    def __init__(self, data: SourceData, drop: Rate = 0.33, jitter: NonNegative = 0.6) -> None:
+        self.originals, self.drop, self.jitter = data.originals, drop, jitter
 
     def draw(self, rng: np.random.Generator) -> Traced:
         whole = self.originals.sequences

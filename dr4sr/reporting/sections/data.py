@@ -5,8 +5,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from dr4sr.artifacts.files import read_table
 from dr4sr.data.windows import windows
-from dr4sr.recommender.stored_run import stored_targets
 from dr4sr.reporting.study import Study
 
 _LENGTHS = {"2": 2, "3": 3, "4": 4, "5": 5, "6–7": 6, "8–10": 8, "11–20": 11, "21+": 21}
@@ -19,12 +19,13 @@ def before_and_after(study: Study) -> dict[str, Any]:
     rare = np.argsort(targets, kind="stable")[: items // 2]
     after = {}
     for name in (name for name in study.variants if name != "original"):
-        stage = study.first_stage(name)
+        stage = study.first(name).stage
         if kept := stage.summary.get("training_set"):
-            after[name] = _described(kept["sequences_by_length"], stored_targets(stage), rare)
+            weights = np.array(read_table(stage.path / "targets.parquet")["weight"])
+            after[name] = _described(kept["sequences_by_length"], weights, rare)
             after[name]["sources"] = kept["weight_by_source"]
     log = _described(np.bincount(before.lengths).tolist(), targets, rare)
-    tallest = max(share for one in (log, *after.values()) for share in one["lengths"].values())
+    tallest = max(share for facts in (log, *after.values()) for share in facts["lengths"].values())
     return {"before": log, "after": after, "tallest": tallest or 1}
 
 

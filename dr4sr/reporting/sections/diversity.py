@@ -21,8 +21,8 @@ _NAMES = {
 
 
 def trade_offs(study: Study) -> dict[str, Any]:
-    rows = study.record.get("diversity", {})
-    return {name: _facts(study, row) for name, row in rows.items() if name in study.variants}
+    rows = {name: study.first(name).record.diversity.get(name) for name in study.variants}
+    return {name: _facts(study, row) for name, row in rows.items() if row}
 
 
 def _down_to(curve: list[tuple[float, ...]], lowest: float) -> list[tuple[float, ...]]:
@@ -41,10 +41,10 @@ def _facts(study: Study, row: dict[str, Any]) -> dict[str, Any]:
         points = study.store.open(key).summary["curve"]
         if points and points[0][accuracy] and points[0][diversity]:
             curves[method] = [
-                tuple(100 * (one[m] / points[0][m] - 1) for m in (diversity, accuracy))
-                for one in points
+                tuple(100 * (point[m] / points[0][m] - 1) for m in (diversity, accuracy))
+                for point in points
             ]
-            strengths = [one["strength"] for one in points]
+            strengths = [point["strength"] for point in points]
             used[method] = curves[method][strengths.index(row["methods"][method]["strength"])]
     budget = convert(row["settings"]["diversify"], DiversifyConfig, "diversify").budget
     floor = None if budget is None else -100 * budget

@@ -4,10 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from dr4sr.artifacts.files import read_table
-from dr4sr.config.load import for_variant
-from dr4sr.data.traced import from_arrow
-from dr4sr.data.windows import windows
+from dr4sr.data.traced import read_sequences
+from dr4sr.regenerator.pairing import regenerator_sources
 from dr4sr.reporting.study import Study
 
 _EXAMPLES = 3
@@ -15,20 +13,18 @@ _READABLE_LENGTH = 7
 
 
 def examples(study: Study) -> dict[str, Any] | None:
-    found = [
-        (name, key)
-        for name in (study.subject, *study.variants)
-        for key in study.first_stage(name).summary.get("inputs", ())
-        if key.startswith("regenerate-") and key in study.manifests
-    ]
-    if not found:
+    models = (study.first(name) for name in (study.subject, *study.variants))
+    model = next((m for m in models if m.stage.inputs.get("generated") in study.stages), None)
+    if model is None:
         return None
-    variant, key = found[0]
-    config, stage = for_variant(study.config, variant)[0], study.store.open(key)
-    dataset, pairing, count = study.dataset, config.pairing, config.regenerator.memories
-    sources, users = windows(dataset.train, pairing.max_length, pairing.long_histories == "last")
-    outputs = from_arrow(read_table(stage.path / "outputs.parquet")["items"])
-    # Picked by length and by lot, never by how the outputs look.
+    dataset, count, stage = (
+        study.dataset,
+        model.config.regenerator.memories,
+        model.stage.input("generated"),
+    )
+    sources, users = regenerator_sources(dataset.train, model.config.pairing)
+    outputs = read_sequences(stage.path / "outputs.parquet")
+    # Picked by length and at random, never by how the outputs look.
     order = np.random.default_rng(0).permutation(len(sources))
     order = order[np.argsort(abs(sources.lengths[order] - _READABLE_LENGTH), kind="stable")]
     shown = [

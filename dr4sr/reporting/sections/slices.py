@@ -6,8 +6,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from dr4sr.data.sequences import Ints
-from dr4sr.pipeline.comparison import user_scores
-from dr4sr.pipeline.evidence import paired_interval
+from dr4sr.experiment.comparison import ranks_of, user_scores
+from dr4sr.experiment.intervals import paired_interval
 from dr4sr.reporting.axis import Axis
 from dr4sr.reporting.study import Study
 
@@ -35,9 +35,9 @@ def slices(study: Study) -> dict[str, Any] | None:
         "Times that the target occurs in training": groups(counts[dataset.test.targets]),
     }
     comparisons = sum(map(len, cuts.values()))
-    theirs, charts = user_scores(study.variants[study.reference], "test"), {}
+    theirs, charts = user_scores(ranks_of(study.variants[study.reference])), {}
     for name in sorted(others, key=lambda name: name != study.subject):
-        ours = user_scores(study.variants[name], "test")
+        ours = user_scores(ranks_of(study.variants[name]))
         gains = {
             title: {
                 label: paired_interval(ours[:, members], theirs[:, members], comparisons)

@@ -19,7 +19,7 @@ _STAGE_NAMES = {
 def curves(study: Study) -> dict[str, Any] | None:
     lines = {
         name: [
-            [(one["step"], one["score"]) for one in stage.summary["rounds"]]
+            [(figures["step"], figures["score"]) for figures in stage.summary["rounds"]]
             for stage in seeds.values()
         ]
         for name, seeds in study.variants.items()
@@ -27,7 +27,9 @@ def curves(study: Study) -> dict[str, Any] | None:
     }
     if not lines:
         return None
-    steps, scores = zip(*(p for seeds in lines.values() for one in seeds for p in one), strict=True)
+    steps, scores = zip(
+        *(p for seeds in lines.values() for line in seeds for p in line), strict=True
+    )
     return {"lines": lines, "x": Axis(steps), "y": Axis(scores)}
 
 
@@ -37,17 +39,15 @@ def times(study: Study) -> dict[str, Any]:
         for stage in seeds.values():
             names.setdefault(stage.key, f"Train on {name}")
     rows: dict[str, dict[str, float]] = {}
-    for key in study.lineage(names):
-        manifest = study.manifests[key]
-        kind = manifest["stage"]["name"]
-        name = names.get(key) or _STAGE_NAMES.get(kind, kind.capitalize())
+    for key, stage in study.lineage(names).items():
+        name = names.get(key) or _STAGE_NAMES.get(stage.name, stage.name.capitalize())
         row = rows.setdefault(name, {"count": 0, "seconds": 0, "cpu_seconds": 0})
         row["count"] += 1
-        row["seconds"] += manifest["seconds"]
-        row["cpu_seconds"] += manifest["cpu_seconds"]
+        row["seconds"] += stage.seconds
+        row["cpu_seconds"] += stage.cpu_seconds
     return rows
 
 
 def settings(study: Study) -> str:
-    recipe = study.record["config"]
+    recipe = study.record.config
     return yaml.safe_dump(recipe, sort_keys=False, allow_unicode=True, default_flow_style=None)

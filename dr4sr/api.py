@@ -1,0 +1,222 @@
+"""The commands as functions. Each returns what `--json` prints, and a mistake raises `UserError`.
+
+The command line is made from these signatures. Torch is imported only by those that need it.
+"""
+
+from pathlib import Path
+from typing import Annotated, Any, Unpack, cast
+
+from dr4sr import results
+from dr4sr.config import options as opt
+from dr4sr.config.load import for_variant, given_settings, resolve
+from dr4sr.config.options import Names, Option
+from dr4sr.data.inspect import inspect_log
+from dr4sr.data.load import Source
+from dr4sr.errors import UserError
+from dr4sr.experiment.session import benchmark_of, opened
+from dr4sr.ranks import rank
+from dr4sr.recommender.stored_run import StoredRun
+from dr4sr.runs.records import REGENERATED, REPORT, RunFolder
+from dr4sr.stages.pair import plan_pair
+
+Data = Annotated[Source, Option("A benchmark's name, demo, or a log.", positional=True)]
+
+
+def inspect(
+    data: Data,
+    sequences: Annotated[bool, Option("List each user's history.")] = False,
+    **options: Unpack[opt.LogOptions],
+) -> results.InspectResult:
+    """Say how a log was read: columns, times, ties, repeats and rows left out."""
+    config = resolve(given_settings(**options), benchmark_of(data))
+    return cast(results.InspectResult, inspect_log(data, config.data, sequences))
+
+
+def mine(data: Data, **options: Unpack[opt.StageOptions]) -> results.MineResult:
+    """Mine patterns from the training split, and pair the sequences with them."""
+    with opened("mine", data, options) as session:
+        session.build(stage := plan_pair(session.space, session.config))
+        session.folder.append(session.record())
+    mined = stage.inputs["patterns"].output()
+    return cast(
+        results.MineResult, mined.summary | stage.output().summary | {"path": str(mined.path)}
+    )
+
+
+def pretrain(data: Data, **options: Unpack[opt.StageOptions]) -> results.PretrainResult:
+    """Train the regenerator."""
+    from dr4sr.experiment.plan import Planner
+
+    with opened("pretrain", data, options) as session:
+        regenerated = Planner(session.space).regenerated(session.config, "dr4sr")
+        session.build(stage := regenerated.inputs["generated"].inputs["regenerator"])
+        session.folder.append(session.record())
+    summary, path = stage.output().summary, str(stage.output().path)
+    return {
+        "loss": summary["rounds"][-1]["loss"],
+        "memory_shares": summary["memory_shares"],
+        "path": path,
+    }
+
+
+def regenerate(data: Data, **options: Unpack[opt.StageOptions]) -> results.RegenerateResult:
+    """Write the regenerated training set."""
+    from dr4sr.experiment.plan import Planner
+
+    with opened("regenerate", data, options) as session:
+        session.build(stage := Planner(session.space).regenerated(session.config, "dr4sr"))
+        session.folder.append(session.record(regenerated=stage.key))
+        path, served = stage.output().path / REGENERATED, session.folder.serving()
+        if served is None or served.regenerated == stage.key:
+            path = session.folder.show_regenerated(stage.key)
+    summary = stage.output().summary | stage.inputs["generated"].output().summary
+    return cast(results.RegenerateResult, summary | {"path": str(path)})
+
+
+def train(
+    data: Data,
+    variant: Annotated[str | None, Option("By default dr4sr, or original for a baseline.")] = None,
+    **options: Unpack[opt.TrainOptions],
+) -> results.TrainResult:
+    """Train and score one model on one variant. Only a folder's first model is served."""
+    from dr4sr.experiment.variants import train_variant
+
+    with opened("train", data, options) as session:
+        folder, before = session.folder, session.folder.serving()
+        record, result = train_variant(session, variant)
+        record = folder.append(record)
+        if before is None:
+            folder.serve(record, record.chosen)
+        current, name = folder.served()
+    served = current.trained[name] == record.trained[record.chosen]
+    facts = {"run": str(folder.path), "record": record.number, "served": served}
+    return cast(results.TrainResult, result | facts)
+
+
+def run(data: Data, **options: Unpack[opt.RunOptions]) -> results.RunResult:
+    """Run every stage, compare the variants, serve the chosen one and write the report."""
+    from dr4sr.experiment.promotion import serve
+    from dr4sr.experiment.variants import run_variants
+
+    with opened("run", data, options) as session:
+        (record, result), path = run_variants(session), session.folder.path
+        model = for_variant(session.config, record.chosen)[0].model.name
+        record = serve(StoredRun(path, model, (record, record.chosen)), session.config.device)
+        if rank() == 0:
+            report(path)
+    if record.regenerated:
+        result["regeneration"] = (
+            session.folder.store.open(record.regenerated).input("generated").summary
+        )
+        result["regenerated"] = str(path / REGENERATED)
+    facts = {"run": str(path), "record": record.number, "report": str(path / REPORT)}
+    return cast(results.RunResult, result | facts)
+
+
+def promote(
+    run: opt.Run,
+    name: Annotated[str, Option("A variant, a model, or MODEL/VARIANT.", positional=True)],
+    record: Annotated[int | None, Option("The record's number. By default the latest.")] = None,
+    model: opt.OwnModel = None,
+    **options: Unpack[opt.DiversityOptions],
+) -> results.PromoteResult:
+    """Make a trained variant or baseline the model that recommend, serve and export use."""
+    from dr4sr.experiment.promotion import find_trained, serve, with_diversity
+
+    folder = RunFolder(run)
+    at = find_trained(folder, name, record)
+    with folder.claimed():
+        if any(value is not None for value in options.values()):
+            at = with_diversity(StoredRun(run, model, at), options), at[1]
+        served = serve(StoredRun(run, model, at))
+        report(run)
+    return {
+        "run": str(folder.path),
+        "record": served.number,
+        "model": served.model_name,
+        "variant": at[1],
+    }
+
+
+def report(run: opt.Run) -> results.ReportResult:
+    """Write RUN/report.html, one file that works offline."""
+    from dr4sr.reporting.page import write_report
+
+    return {"report": str(write_report(run))}
+
+
+def export(
+    run: opt.Run,
+    format: Annotated[str, Option("sequences, csv, parquet, recbole or rectools.")],
+    to: Annotated[str | Path, Option("The folder to create.")],
+    variant: opt.ServedVariant = None,
+    overwrite: Annotated[bool, Option("Replace an earlier export.")] = False,
+    refit: Annotated[bool, Option("Train again with nothing held out.")] = False,
+    draws: Annotated[int | None, Option("Epochs to write of sources that draw afresh.")] = None,
+    model: opt.OwnModel = None,
+) -> results.ExportResult:
+    """Write a run's training set and its held-out sets, in your own ids."""
+    from dr4sr.exporting.command import export_run
+
+    facts = export_run(StoredRun(run, model), format.lower(), to, variant, overwrite, refit, draws)
+    return cast(results.ExportResult, facts)
+
+
+def similar(
+    run: opt.Run,
+    item: Annotated[str | int, Option("An item's id.", positional=True)],
+    k: opt.ListLength = 10,
+    variant: opt.ServedVariant = None,
+    seed: opt.ServedSeed = None,
+    **options: Unpack[opt.ModelOptions],
+) -> results.SimilarResult:
+    """List the items that lie nearest to an item."""
+    from dr4sr.recommender.recommender import Recommender
+
+    recommender = Recommender.load(run, variant, seed, **options)
+    columns = recommender.similar(item, k).drop(columns="rank").to_dict("list")
+    lists: dict[str, Any] = {f"{name}s": values for name, values in columns.items()}
+    return cast(results.SimilarResult, lists | {"variant": recommender.variant})
+
+
+def simulate(data: Data, **options: Unpack[opt.StageOptions]) -> results.SimulateResult:
+    """Compare D2RL, C2UCB and a static list on users simulated from a log."""
+    from dr4sr.experiment.plan import Planner
+    from dr4sr.stages.simulate import plan_simulate
+
+    with opened("simulate", data, options) as session:
+        config = for_variant(session.config, "original")[0]
+        model = Planner(session.space).variant(session.config, "original")
+        if model.name != "train":
+            raise UserError(
+                f"The simulator needs item embeddings, and {config.model.name} has none."
+            )
+        session.build(stage := plan_simulate(model, config))
+    return {
+        "agents": stage.output().summary,
+        "seeds": config.seeds,
+        "run": str(session.folder.path),
+    }
+
+
+def reproduce(
+    table: Annotated[str, Option("table3, table4, sweeps or controls.", positional=True)],
+    *,
+    datasets: Annotated[Names, Option("Benchmarks, demo or your own logs, with commas.")] = None,
+    models: Annotated[Names, Option("The models, with commas.")] = None,
+    variants: Annotated[Names, Option("The variants. dr4sr@k=3 is a sweep's point.")] = None,
+    train: Annotated[
+        bool, Option("Train the missing cells.", flags=("--train/--no-train",))
+    ] = True,
+    published: Annotated[bool, Option("Add the published figures to TABLE-paper.")] = False,
+    rows: Annotated[str | Path | None, Option("The CSV of cells. By default OUT/rows.csv.")] = None,
+    **options: Unpack[opt.JobOptions],
+) -> results.ReproduceResult:
+    """Measure one of the paper's tables, under the paper preset unless another is named."""
+    from dr4sr.tables.reproduce import reproduce_table
+
+    names = {"datasets": datasets, "models": models, "variants": variants}
+    return cast(
+        results.ReproduceResult,
+        reproduce_table(table.lower(), names, train, published, rows, options),
+    )

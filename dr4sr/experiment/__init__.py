@@ -1,0 +1,1 @@
+"""What to train, building it, and comparing the results."""

@@ -1,1 +1,0 @@
-"""The stages, the comparison of variants, and the tables."""

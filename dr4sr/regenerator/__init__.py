@@ -1,0 +1,1 @@
+"""Mining, pairing, the regenerator and decoding."""

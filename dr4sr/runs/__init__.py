@@ -1,0 +1,1 @@
+"""A run's folder: its stages, its records and the migrations of their formats."""

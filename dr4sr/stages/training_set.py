@@ -1,0 +1,72 @@
+"""A variant's training set, and the stage that writes one epoch of it in the user's own ids."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from dr4sr.artifacts.files import read_table, write_table
+from dr4sr.config.schedule import Schedule
+from dr4sr.config.schema import Config, Variant
+from dr4sr.data.dataset import Dataset
+from dr4sr.data.traced import NONE, Traced, read_sequences
+from dr4sr.data.windows import windows
+from dr4sr.regeneration.mixture import Mixture, source_arguments
+from dr4sr.regeneration.source import SourceData
+from dr4sr.runs.records import REGENERATED
+from dr4sr.runs.store import Artifact
+from dr4sr.stages.mine import PATTERNS
+from dr4sr.stages.stage import Job, Stage, Summary, Workspace
+
+
+@dataclass(frozen=True)
+class MixtureSettings:
+    shares: dict[str, float]
+    sources: dict[str, dict[str, Any]]
+    max_length: int
+    long_histories: str
+    seed: int
+
+    @classmethod
+    def of(cls, config: Config, variant: Variant) -> "MixtureSettings":
+        shares, model = variant.used_shares, config.model
+        sources = {name: source_arguments(name, config.sources) for name in shares}
+        return cls(shares, sources, model.max_length, model.long_histories, config.seed)
+
+    def build(
+        self, dataset: Dataset, inputs: Mapping[str, Artifact], schedule: Schedule = Schedule()
+    ) -> Mixture:
+        """`inputs` has the stages that the sources need."""
+        cut = Traced.of(*windows(dataset.train, self.max_length + 1, self.long_histories == "last"))
+        facts = len(dataset.items), self.seed, self.max_length, dataset.mask_history
+        data = SourceData(*facts, dataset.train, cut)
+        if "patterns" in inputs:
+            data = replace(data, patterns=read_sequences(inputs["patterns"].path / PATTERNS))
+        if "generated" in inputs:
+            table = read_table(inputs["generated"].path / "generated.parquet")
+            data = replace(data, generated=Traced.from_table(table))
+        return Mixture(self.shares, self.sources, data, schedule)
+
+
+def plan_regenerated(
+    space: Workspace, mixture: MixtureSettings, inputs: Mapping[str, Stage]
+) -> Stage:
+    title, data = "Write the regenerated set", {"all": space.digests.whole}
+    return Stage("regenerated", title, space, _write, {"mixture": mixture}, inputs, data)
+
+
+def _write(job: Job, mixture: MixtureSettings) -> Summary:
+    built = mixture.build(job.dataset, job.inputs)
+    pool, sources = built.draw(np.random.default_rng(mixture.seed))
+    items = pa.array(job.dataset.items.ids, pa.large_string()).take(pool.sequences.items)
+    users = pa.array(job.dataset.users.ids, pa.large_string())
+    table = {
+        "items": pa.LargeListArray.from_arrays(pool.sequences.offsets, items),
+        "source": pa.array(built.names).take(sources),
+        "user": users.take(pa.array(pool.users, mask=pool.users == NONE)),
+        "memory": pa.array(pool.memories, mask=pool.memories == NONE),
+    }
+    write_table(job.folder / REGENERATED, pa.table(table))
+    return {"sequences": len(pool)}

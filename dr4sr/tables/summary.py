@@ -1,0 +1,70 @@
+"""From saved rows to a table's lines, and from the ranks behind them to verdicts."""
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from statistics import fmean, stdev
+from typing import Any
+
+from dr4sr.data.sequences import Ints
+from dr4sr.evaluation.metrics import METRICS
+from dr4sr.experiment.comparison import difference
+from dr4sr.tables.plan import Cell, Line, Question, Table
+from dr4sr.tables.ranks import read_ranks
+from dr4sr.tables.rows import Figures, published
+
+Measured = dict[Line, dict[int, Figures]]
+
+
+def measured_lines(planned: Sequence[Line], rows: Mapping[Cell, Figures]) -> Measured:
+    """Each planned line's seeds. Rows with other changes to its preset get their own line."""
+    measured: Measured = {}
+    for line in planned:
+        found: Measured = {}
+        for cell in sorted(rows):
+            if _unmarked(cell.line) == _unmarked(line):
+                found.setdefault(cell.line, {})[cell.seed] = rows[cell]
+        measured |= found or {line: {}}
+    return measured
+
+
+def _unmarked(line: Line) -> Line:
+    return line._replace(preset=line.preset.partition("[")[0])
+
+
+def beside_the_paper(measured: Measured) -> list[dict[str, Any]]:
+    paper = published()
+    return [
+        {
+            **line._asdict(),
+            "seeds": len(seeds),
+            "ours": {m: fmean(row[m] for row in seeds.values()) for m in METRICS if seeds},
+            "deviation": {
+                m: stdev(row[m] for row in seeds.values()) for m in METRICS if len(seeds) > 1
+            },
+            "paper": paper.get((line.dataset, line.model, line.variant), {}),
+        }
+        for line, seeds in measured.items()
+    ]
+
+
+def answers(table: Table, measured: Measured, rows: Path) -> list[dict[str, Any]]:
+    """Like is compared with like: one dataset, model and set of changes, and the same seeds."""
+    questions = table.questions or [
+        Question(variant, table.against) for variant in table.variants if variant != table.against
+    ]
+    ranks = {line: _ranks(line, seeds, rows) for line, seeds in measured.items()}
+    found = []
+    for line in measured:
+        for question in (asked for asked in questions if asked.variant == line.variant):
+            ours, theirs = ranks[line], ranks.get(line._replace(variant=question.against), {})
+            facts = line._asdict() | {"against": question.against, "question": question.text}
+            if ours.keys() & theirs.keys():
+                found.append(facts | difference(ours, theirs, len(questions)))
+            elif question.text:
+                found.append(facts)
+    return found
+
+
+def _ranks(line: Line, seeds: Mapping[int, Figures], rows: Path) -> dict[int, Ints]:
+    found = {seed: read_ranks(rows, Cell(line, seed), row) for seed, row in seeds.items()}
+    return {seed: ranks for seed, ranks in found.items() if ranks is not None}
