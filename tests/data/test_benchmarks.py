@@ -1,6 +1,6 @@
 import hashlib
 import io
-from urllib.error import URLError
+from urllib.error import HTTPError, URLError
 
 import pytest
 
@@ -17,10 +17,14 @@ class Server:
     """Stands in for `urlopen`."""
 
     def __init__(self):
-        self.files, self.requests = dict(FILES), []
+        self.files, self.requests, self.failures = dict(FILES), [], []
 
     def __call__(self, url, timeout):
         self.requests.append(name := url.rsplit("/", 1)[1])
+        if self.failures:
+            if isinstance(failure := self.failures.pop(0), Exception):
+                raise failure
+            return io.BytesIO(failure)
         if name not in self.files:
             raise URLError("offline")
         return io.BytesIO(self.files[name])
@@ -31,6 +35,7 @@ def server(monkeypatch, tmp_path):
     files = [File(name, hashlib.sha256(content).hexdigest()) for name, content in FILES.items()]
     monkeypatch.setattr(benchmarks, "card", lambda name: Card("Tiny", 2, 4, 7, *files))
     monkeypatch.setattr(download, "urlopen", fake := Server())
+    monkeypatch.setattr(download, "sleep", lambda seconds: None)
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
     monkeypatch.setenv("DR4SR_DATA", str(tmp_path))
     return fake
@@ -57,6 +62,25 @@ def test_failed_download_leaves_nothing(server, files, message):
     with pytest.raises(UserError, match=f"{message}.*DR4SR_DATA"):
         load()
     assert list(benchmarks.cache_folder().iterdir()) == []
+
+
+def status(code):
+    return HTTPError("url", code, "refused", None, None)
+
+
+@pytest.mark.parametrize("failure", [TimeoutError(), status(503), status(429), b"1 2 1"], ids=repr)
+def test_a_passing_failure_is_retried(server, failure):
+    server.failures = [failure, failure]
+    assert len(load().users) == 2
+    assert server.requests.count("log.txt") == 3
+
+
+@pytest.mark.parametrize(("code", "attempts"), [(404, 1), (503, 3)])
+def test_a_lasting_failure_is_given_up(server, code, attempts):
+    server.failures = [status(code)] * 5
+    with pytest.raises(UserError, match=str(code)):
+        load()
+    assert len(server.requests) == attempts
 
 
 def test_own_copy_is_checked_and_needs_no_download(server, tmp_path):
