@@ -1,6 +1,7 @@
 """An approximate nearest-neighbour index over the items, from FAISS."""
 
 import math
+import sys
 
 import numpy as np
 import torch
@@ -11,6 +12,7 @@ from dr4sr.data.sequences import Sequences
 from dr4sr.errors import UserError
 from dr4sr.evaluation.scorer import Scorer
 from dr4sr.models.model import Model
+from dr4sr.progress import say
 
 # A smaller catalogue is searched whole: it has too few items to learn cells and codes from.
 _APPROXIMATE_FROM = 10_000
@@ -57,13 +59,17 @@ class ItemIndex:
 
     @classmethod
     @torch.no_grad()
-    def of(cls, scorer: Scorer, histories: Sequences) -> "ItemIndex":
-        """`histories` are the training sequences."""
+    def of(cls, scorer: Scorer, histories: Sequences) -> "ItemIndex | None":
+        """`histories` are the training sequences. None where FAISS cannot be loaded safely."""
         if not isinstance(scorer, Model) or scorer.similarity.metric is None:
             raise UserError(
                 "An index serves models that score by a dot product or a plain distance, and this "
                 "one does not. Leave out --index: it is then ranked exactly."
             )
+        if sys.platform == "darwin":
+            # The wheels of torch and FAISS each bring a libomp, and two in one process crash it.
+            say("On macOS, FAISS cannot run beside torch, so items are ranked exactly instead.")
+            return None
         users = np.random.default_rng(0).permutation(len(histories))[:_PROBE_QUERIES]
         # Half are asked as strangers, whose queries may lie elsewhere.
         known = np.where(np.arange(len(users)) % 2, users, -1)
@@ -79,14 +85,14 @@ class ItemIndex:
         self, queries: Tensor, count: int, closed: Marks | None, hidden: list[Sequences]
     ) -> tuple[Marks, Tensor, Tensor]:
         """Which queries have `count` matches that are not `closed` or `hidden`, and the matches."""
-        barred = sum(int(one.lengths.max()) for one in hidden)
+        barred = sum(int(lists.lengths.max()) for lists in hidden)
         barred += 0 if closed is None else int(closed.sum())
         items, scores = self.search(queries, count + min(barred, _MOST_SPARES))
         found, size = items.numpy(), self._index.ntotal
         usable = found >= 0 if closed is None else (found >= 0) & ~closed[found]
-        for one in hidden:
+        for lists in hidden:
             keys = np.arange(len(found))[:, None] * size + found
-            usable &= ~np.isin(keys, one.owners * size + one.items)
+            usable &= ~np.isin(keys, lists.owners * size + lists.items)
         full = usable.sum(1) >= count
         kept = torch.from_numpy(usable & (usable.cumsum(1) <= count) & full[:, None])
         return full, items[kept].view(-1, count), scores[kept].view(-1, count)

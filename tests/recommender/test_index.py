@@ -1,4 +1,5 @@
 import sys
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -54,3 +55,11 @@ def test_an_index_that_cannot_be_had_is_refused(tiny_run, monkeypatch):
     monkeypatch.setitem(sys.modules, "faiss", None)
     with pytest.raises(UserError, match=r"dr4sr\[index\]"):
         Recommender.load(tiny_run, index=True)
+
+
+def test_macos_ranks_exactly_and_never_loads_faiss(tiny_run, monkeypatch):
+    monkeypatch.setattr(index, "sys", SimpleNamespace(platform="darwin"))
+    monkeypatch.setitem(sys.modules, "faiss", None)
+    indexed, exact = (Recommender.load(tiny_run, index=on) for on in (True, False))
+    history = list(exact.dataset.items.ids[:3])
+    assert indexed.recommend(history).equals(exact.recommend(history))
