@@ -14,10 +14,20 @@ class DataConfig:
     item: str | None = None
     time: str | None = None
     event: str | None = None
+    # The column that lists the items before each row's item, or "off".
+    history: str | None = None
+    # What separates the items in one cell: a text, "space", or "off" if a cell is one item.
+    list_separator: str | None = None
+    # Which files of a folder form the log, as a pattern such as `likes-*.csv`.
+    files: str | None = None
+    # Which sheet of a workbook.
+    sheet: str | None = None
     # `table` has one event a row, `sequences` one user a line.
     layout: Literal["auto", "table", "sequences"] = "auto"
     separator: str | None = None
     header: Literal["auto", "present", "absent"] = "auto"
+    # `standard` lets any quoted value span lines, and `none` reads quotation marks as text.
+    quoting: Literal["auto", "standard", "none"] = "auto"
     encoding: str = "utf-8"
     # day-first, month-first, year-first, decimal-comma, decimal-point, or a strptime pattern.
     time_format: str | None = None
@@ -25,6 +35,8 @@ class DataConfig:
     time_zone: str | None = None
     # Ids that mean "unknown", such as NA. Their rows are left out, like those with no id.
     missing_ids: tuple[str, ...] = ()
+    # Conditions that a row must meet, such as `rating >= 4`. "all" keeps every row.
+    where: tuple[str, ...] = ()
     # The event types to keep. Empty keeps them all.
     keep_events: tuple[str, ...] = ()
     # Rows with the same user, item, time and event type as an earlier row.

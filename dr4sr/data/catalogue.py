@@ -17,11 +17,11 @@ class ItemFacts:
         ids: list[str] = items.ids.tolist()
         names = [self.names.get(item, item) for item in ids] if self.names else None
         lists = [self.categories.get(item, []) for item in ids]
-        labels = sorted({label for one in lists for label in one})
+        labels = sorted({label for item_labels in lists for label in item_labels})
         if not labels:
             return Catalogue(names)
         index = {label: number for number, label in enumerate(labels)}
-        indices = [sorted({index[label] for label in one}) for one in lists]
+        indices = [sorted({index[label] for label in item_labels}) for item_labels in lists]
         return Catalogue(names, Sequences.from_lists(indices), labels)
 
     def count_undescribed(self, items: Vocabulary) -> int:

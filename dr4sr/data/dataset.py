@@ -8,7 +8,7 @@ from dr4sr.data.vocabulary import Vocabulary
 
 @dataclass(frozen=True)
 class HeldOut:
-    """One question per user: the whole real history, never empty, and the item that came next."""
+    """Targets in the order of their users, each with its whole real history, never empty."""
 
     users: Ints
     histories: Sequences

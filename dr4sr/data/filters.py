@@ -3,9 +3,11 @@
 from collections.abc import Sequence
 
 import numpy as np
+import pandas as pd
 
 from dr4sr.config.data import DataConfig
-from dr4sr.data.log import Log, Marks, fold
+from dr4sr.data.log import Log, Marks, Part, fold
+from dr4sr.data.sequences import Ints, spans
 from dr4sr.errors import UserError, unknown
 
 
@@ -17,6 +19,9 @@ def choose_rows(log: Log, config: DataConfig) -> Log:
         # A row written twice would put a held-out event into its own history.
         reason = "same user, item and time as an earlier row (data.duplicates=keep keeps them)"
         log = log.keep(~_duplicates(log), reason)
+        if log.parts is not None:
+            reason = "a copy of a row in an earlier part of the split"
+            log = log.keep(~_copies_across_parts(log, log.parts), reason)
     return log
 
 
@@ -43,14 +48,14 @@ def ties(log: Log) -> Marks:
     """The rows that have the same user and time as the row before."""
     tied = np.zeros(len(log.sequences.items), bool)
     if log.times is not None:
-        tied[1:] = log.times.ticks[1:] == log.times.ticks[:-1]
+        tied[1:] = np.all([key[1:] == key[:-1] for key in log.times.keys], axis=0)
         tied[log.sequences.offsets[:-1]] = False
     return tied
 
 
 def event_kind(types: Sequence[str], name: str) -> int:
     """The number of an event type, whatever the letter case of its `name`."""
-    kinds = {fold(one): kind for kind, one in enumerate(types)}
+    kinds = {fold(label): kind for kind, label in enumerate(types)}
     if fold(name) not in kinds:
         raise unknown("event type", name, types)
     return kinds[fold(name)]
@@ -72,3 +77,24 @@ def _duplicates(log: Log) -> Marks:
     duplicate[rows] = True
     duplicate[rows[np.unique(keys, return_index=True)[1]]] = False
     return duplicate
+
+
+def _copies_across_parts(log: Log, parts: Ints) -> Marks:
+    """A test file often repeats the rows before its targets, which were trained on."""
+    whole = log.sequences
+    if log.times is not None:
+        events = [] if log.events is None else [log.events]
+        same = pd.Series(parts).groupby([whole.owners, whole.items, log.times.ticks, *events])
+        return parts > same.transform("min").to_numpy()
+    # Without times, a copy differs from a repeat only in that most users have a whole one.
+    copies = np.zeros(len(parts), bool)
+    for part in (Part.VALIDATION, Part.TEST):
+        earlier, own = whole.keep((parts < part) & ~copies), whole.keep(parts == part)
+        users = np.flatnonzero((earlier.lengths > 0) & (own.lengths > earlier.lengths))
+        histories = earlier.take(users)
+        differs = own.cut(own.offsets[users], histories.lengths).items != histories.items
+        users = users[histories.keep(differs).lengths == 0]
+        if 2 * len(users) > np.count_nonzero((earlier.lengths > 0) & (own.lengths > 0)):
+            rows = spans(own.offsets[users], earlier.lengths[users])
+            copies[np.flatnonzero(parts == part)[rows]] = True
+    return copies

@@ -27,8 +27,10 @@ def inspect_log(source: Source, config: DataConfig, with_sequences: bool = False
         log = split.log.noting(why)
         parts = {
             "train_interactions": len(split.train.items),
-            "validation_users": len(split.validation.users),
-            "test_users": len(split.test.users),
+            "validation_users": len(np.unique(split.validation.users)),
+            "test_users": len(np.unique(split.test.users)),
+            "validation_targets": len(split.validation.targets),
+            "test_targets": len(split.test.targets),
             "mask_history": mask_history,
         }
     tied, repeats, events = int(ties(log).sum()), count_repeats(log.sequences), _event_counts(read)

@@ -11,7 +11,7 @@ from dr4sr.data.catalogue import ItemFacts
 from dr4sr.data.dataset import Dataset
 from dr4sr.data.demo import demo_facts, demo_frame
 from dr4sr.data.filters import choose_rows
-from dr4sr.data.log import Log, Times, categorical, plural
+from dr4sr.data.log import Log, Rows, Times, categorical, plural
 from dr4sr.data.repeats import settle_masking
 from dr4sr.data.split import split_log
 from dr4sr.errors import UserError, unknown
@@ -92,5 +92,5 @@ def _read_log(source: Source, config: DataConfig) -> tuple[Log, ItemFacts]:
 def _demo_log() -> Log:
     frame = demo_frame()
     times = Times(frame["timestamp"].to_numpy(), 0, "seconds since 1970", per_second=1)
-    log = Log.from_rows(categorical(frame["user_id"]), categorical(frame["item_id"]), times)
+    log = Log.from_rows(Rows(categorical(frame["user_id"]), categorical(frame["item_id"]), times))
     return log.noting("A made-up shop log with planted patterns and noise.")

@@ -5,6 +5,7 @@ from __future__ import annotations
 import unicodedata
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
+from enum import IntEnum
 
 import numpy as np
 import pandas as pd
@@ -14,6 +15,16 @@ from dr4sr.data.sequences import Ints, Sequences
 from dr4sr.data.vocabulary import Vocabulary
 
 Marks = NDArray[np.bool_]
+
+
+class Part(IntEnum):
+    """What a row is for in a given split, in the order of a user's rows."""
+
+    # Comes before a held-out item, but is neither trained on nor a target.
+    HISTORY = -1
+    TRAIN = 0
+    VALIDATION = 1
+    TEST = 2
 
 
 @dataclass(frozen=True)
@@ -26,9 +37,49 @@ class Times:
     format: str
     # Ticks in a second, where the ticks count from 1970 in UTC.
     per_second: int | None = None
+    # Orders rows with equal ticks, where the log says how, as by a place in a cart.
+    tie_breaker: Ints | None = None
 
     def take(self, rows: Ints | Marks) -> Times:
-        return replace(self, ticks=self.ticks[rows])
+        tie_breaker = None if self.tie_breaker is None else self.tie_breaker[rows]
+        return replace(self, ticks=self.ticks[rows], tie_breaker=tie_breaker)
+
+    def breaking_ties(self, keys: list[Ints]) -> Times:
+        """With the remaining ties ordered by each of `keys` in turn."""
+        keys = keys if self.tie_breaker is None else [self.tie_breaker, *keys]
+        if len(keys) > 1:
+            keys = [np.unique(np.stack(keys, 1), axis=0, return_inverse=True)[1].ravel()]
+        return replace(self, tie_breaker=keys[0]) if keys else self
+
+    @property
+    def keys(self) -> list[Ints]:
+        """The most significant first."""
+        return [self.ticks] if self.tie_breaker is None else [self.ticks, self.tie_breaker]
+
+
+@dataclass(frozen=True)
+class Rows:
+    """One interaction a row, in the order of the file."""
+
+    users: pd.Categorical
+    items: pd.Categorical
+    times: Times | None = None
+    events: pd.Categorical | None = None
+    parts: Ints | None = None
+
+    def take(self, rows: Ints) -> Rows:
+        return Rows(
+            self.users[rows],
+            self.items[rows],
+            None if self.times is None else self.times.take(rows),
+            None if self.events is None else self.events[rows],
+            None if self.parts is None else self.parts[rows],
+        )
+
+    def sort_keys(self) -> list[Ints]:
+        """What orders a user's rows, with the least significant first, as `np.lexsort` takes it."""
+        by_time = [] if self.times is None else self.times.keys[::-1]
+        return by_time if self.parts is None else [*by_time, self.parts]
 
 
 @dataclass(frozen=True)
@@ -41,6 +92,8 @@ class Log:
     times: Times | None = None
     events: Ints | None = None
     event_types: list[str] = field(default_factory=list)
+    # Each row's `Part`, where the log came already split.
+    parts: Ints | None = None
     # The column that was used for each of user, item, time and event.
     columns: dict[str, str] = field(default_factory=dict)
     # How many rows were left out, by reason.
@@ -48,25 +101,21 @@ class Log:
     notes: list[str] = field(default_factory=list)
 
     @classmethod
-    def from_rows(
-        cls,
-        users: pd.Categorical,
-        items: pd.Categorical,
-        times: Times | None = None,
-        events: pd.Categorical | None = None,
-    ) -> Log:
+    def from_rows(cls, rows: Rows) -> Log:
         """Group rows by user and order them by time. Ties keep the order of the rows."""
-        user_codes, user_ids = _sorted_codes(users)
-        item_codes, item_ids = _sorted_codes(items)
-        order = np.lexsort((user_codes,) if times is None else (times.ticks, user_codes))
-        event_codes, event_types = (None, []) if events is None else _sorted_codes(events)
+        user_codes, user_ids = _sorted_codes(rows.users)
+        item_codes, item_ids = _sorted_codes(rows.items)
+        keys: list[NDArray[np.integer]] = [*rows.sort_keys(), user_codes]
+        order = np.lexsort(keys)
+        event_codes, event_types = (None, []) if rows.events is None else _sorted_codes(rows.events)
         return cls(
             Vocabulary(user_ids),
             Vocabulary(item_ids),
             Sequences.from_lengths(item_codes[order], np.bincount(user_codes)),
-            times=None if times is None else times.take(order),
+            times=None if rows.times is None else rows.times.take(order),
             events=None if event_codes is None else event_codes[order].astype(np.int64),
             event_types=event_types,
+            parts=None if rows.parts is None else rows.parts[order],
         )
 
     @classmethod
@@ -74,7 +123,7 @@ class Log:
         """Each line is a user's id and then that user's items."""
         users = categorical([line[0] for line in lines])
         items = categorical([item for line in lines for item in line[1:]])
-        return cls.from_rows(users.repeat([len(line) - 1 for line in lines]), items)
+        return cls.from_rows(Rows(users.repeat([len(line) - 1 for line in lines]), items))
 
     def noting(self, *notes: str) -> Log:
         return replace(self, notes=[*self.notes, *notes])
@@ -101,6 +150,7 @@ class Log:
             sequences=Sequences.from_lengths(renumbered, kept.lengths[users]),
             times=None if self.times is None else self.times.take(rows),
             events=None if self.events is None else self.events[rows],
+            parts=None if self.parts is None else self.parts[rows],
         ).counting(reason, int((~rows).sum()))
 
     def histories(self) -> dict[str, list[str]]:

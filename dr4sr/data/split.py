@@ -1,4 +1,4 @@
-"""Divide each user's events into training data, a validation target and a test target."""
+"""Divide each user's events into training data, validation targets and test targets."""
 
 from dataclasses import dataclass
 
@@ -8,14 +8,17 @@ from dr4sr.config.data import DataConfig
 from dr4sr.data.cutoff import first_tick, span
 from dr4sr.data.dataset import HeldOut
 from dr4sr.data.filters import event_kind, k_core
-from dr4sr.data.log import Log, Marks, plural
+from dr4sr.data.log import Log, Marks, Part, plural
 from dr4sr.data.sequences import Ints, Sequences
 from dr4sr.errors import UserError
+
+# Each target is stored with its whole history, at 8 bytes an item.
+_MAX_HISTORY_ITEMS = 300_000_000
 
 
 @dataclass(frozen=True)
 class Split:
-    """Every user of `log` has at least one item in `train`."""
+    """Only in a given split can a user have several targets, or nothing in `train`."""
 
     log: Log
     train: Sequences
@@ -24,6 +27,24 @@ class Split:
 
 
 def split_log(log: Log, config: DataConfig) -> Split:
+    split = _choose_split(log, config)
+    if split.train.lengths.max() < 2:
+        raise UserError(
+            "The users' histories are too short to leave anything to train on: a model learns "
+            "from one item followed by another, and once the validation and test items are held "
+            "out, no user has two. Check that --user names the right column, or use a longer log."
+        )
+    return split
+
+
+def _choose_split(log: Log, config: DataConfig) -> Split:
+    if log.parts is not None:
+        if config.split_date is not None or config.target_event is not None:
+            raise UserError(
+                "The folder has train and test files, so its split is given. Leave "
+                "data.split_date and data.target_event unset, or name one file."
+            )
+        return _given(k_core(log, config.k_core, counted=log.parts == Part.TRAIN))
     if config.target_event is not None:
         if config.split_date is not None:
             raise UserError("Set either data.target_event or data.split_date, not both.")
@@ -33,14 +54,51 @@ def split_log(log: Log, config: DataConfig) -> Split:
     return _at_date(log, config.split_date, config.k_core)
 
 
+def _given(log: Log) -> Split:
+    """Every held-out row with an earlier one is a target, and its history is all earlier rows."""
+    assert log.parts is not None
+    whole, parts = log.sequences, log.parts.copy()
+    if not (parts == Part.VALIDATION).any():
+        lengths = whole.keep(parts == Part.TRAIN).lengths
+        parts[(whole.offsets[:-1] + lengths - 1)[lengths >= 2]] = Part.VALIDATION
+        log = log.noting("With no validation rows, each user's last training item stands in.")
+    train = whole.keep(parts == Part.TRAIN)
+    validation, test = (_targets_of(whole, parts, part) for part in (Part.VALIDATION, Part.TEST))
+    log = log.noting(
+        f"The split is given by the files' names: {plural(len(train.items), 'training row')}, "
+        f"{plural(len(validation.targets), 'validation target')} and "
+        f"{plural(len(test.targets), 'test target')}."
+    )
+    if first := int(((parts > Part.TRAIN) & (whole.positions == 0)).sum()):
+        log = log.noting(f"No target, for want of an earlier item: {plural(first, 'row')}.")
+    if log.times is not None and ((np.diff(log.times.ticks) < 0) & (whole.positions[1:] > 0)).any():
+        log = log.noting("The split is not by time: some targets are older than their histories.")
+    return Split(log, train, validation, test)
+
+
+def _targets_of(whole: Sequences, parts: Ints, part: Part) -> HeldOut:
+    rows = np.flatnonzero((parts == part) & (whole.positions > 0))
+    if not len(rows):
+        raise UserError(
+            f"No user can be evaluated: no {part.name.lower()} row has an earlier row of the same "
+            "user. Check that the files share their users' ids."
+        )
+    if (total := int(whole.positions[rows].sum())) > _MAX_HISTORY_ITEMS:
+        raise UserError(
+            f"The histories of the {len(rows):,} {part.name.lower()} targets hold {total:,} items, "
+            f"and the limit is {_MAX_HISTORY_ITEMS:,}. Hold out fewer rows, or fewer users."
+        )
+    return held_out_at(whole, whole.owners[rows], whole.positions[rows])
+
+
 def _leave_one_out(log: Log) -> Split:
     lengths = log.sequences.lengths
     evaluated = lengths >= 3
     if not evaluated.any():
         raise UserError(
-            "No user can be evaluated: that takes 3 interactions (to train, validate and test), "
-            f"and the longest history has {lengths.max()}. Check that --user names the right "
-            "column, or use a longer log."
+            "No user can be evaluated: the histories are too short. It takes 3 interactions (to "
+            f"train, validate and test), and the longest has {lengths.max()}. Check that --user "
+            "names the right column, or use a longer log."
         )
     log = log.noting("Each user's last item is for testing, and the one before for validation.")
     if short := int((~evaluated).sum()):
@@ -54,17 +112,17 @@ def _last_of_type(log: Log, name: str) -> Split:
         raise UserError("data.target_event needs a column of event types. Name it with --event.")
     whole, kind = log.sequences, event_kind(log.event_types, name)
     # A user's very first event has no history to be predicted from.
-    asked = Sequences(whole.positions, whole.offsets).keep(
+    targets = Sequences(whole.positions, whole.offsets).keep(
         (log.events == kind) & (whole.positions > 0)
     )
-    validated, tested = asked.lengths >= 2, asked.lengths >= 1
+    validated, tested = targets.lengths >= 2, targets.lengths >= 1
     if not validated.any():
         raise UserError(
             f"No user can be evaluated: nobody has two {log.event_types[kind]!r} events after a "
             "first event. Choose another data.target_event, or leave it unset."
         )
-    test_at = np.where(tested, asked.items[asked.offsets[1:] - 1], whole.lengths)
-    validation_at = np.where(validated, asked.items[asked.offsets[1:] - 2], test_at)
+    test_at = np.where(tested, targets.items[targets.offsets[1:] - 1], whole.lengths)
+    validation_at = np.where(validated, targets.items[targets.offsets[1:] - 2], test_at)
     log = log.noting(
         f"Each user's last {log.event_types[kind]!r} event is for testing "
         f"({plural(tested.sum(), 'user')}), and the one before for validation "
@@ -121,6 +179,10 @@ def _split(
 
 
 def _held_out(whole: Sequences, chosen: Marks, position: Ints) -> HeldOut:
-    users = np.flatnonzero(chosen)
-    starts, lengths = whole.offsets[users], position[users]
-    return HeldOut(users, whole.cut(starts, lengths), whole.items[starts + lengths])
+    return held_out_at(whole, np.flatnonzero(chosen), position[chosen])
+
+
+def held_out_at(whole: Sequences, users: Ints, positions: Ints) -> HeldOut:
+    """The targets at these places in these users' sequences."""
+    starts = whole.offsets[users]
+    return HeldOut(users, whole.cut(starts, positions), whole.items[starts + positions])

@@ -9,21 +9,30 @@ import pyarrow as pa
 from dr4sr.artifacts.files import read_table, write_table
 from dr4sr.data.dataset import Catalogue, Dataset, HeldOut
 from dr4sr.data.sequences import Ints, Sequences
+from dr4sr.data.split import held_out_at
 from dr4sr.data.traced import from_arrow, to_arrow
 from dr4sr.data.vocabulary import Vocabulary
 
 
-def _positions(held_out: HeldOut, user_count: int) -> Ints:
-    """Where each user's target lies in that user's sequence, or 0 for a user without one."""
+def _positions(held_out: HeldOut, user_count: int) -> Ints | pa.Array:
+    """Where each user's target lies in that user's sequence, or 0 for a user without one.
+
+    If some user has several, every user has a list.
+    """
+    counts = np.bincount(held_out.users, minlength=user_count)
+    if counts.max() > 1:
+        return to_arrow(Sequences.from_lengths(held_out.histories.lengths, counts))
     positions = np.zeros(user_count, np.int64)
     positions[held_out.users] = held_out.histories.lengths
     return positions
 
 
-def held_out_at(whole: Sequences, positions: Ints) -> HeldOut:
-    users = np.flatnonzero(positions)
-    starts, lengths = whole.offsets[users], positions[users]
-    return HeldOut(users, whole.cut(starts, lengths), whole.items[starts + lengths])
+def _held_out(whole: Sequences, column: pa.ChunkedArray) -> HeldOut:
+    if pa.types.is_nested(column.type):
+        lists = from_arrow(column)
+        return held_out_at(whole, lists.owners, lists.items)
+    positions = np.array(column)
+    return held_out_at(whole, np.flatnonzero(positions), positions[positions > 0])
 
 
 def describe(dataset: Dataset) -> dict[str, Any]:
@@ -74,8 +83,8 @@ def open_dataset(folder: Path, description: dict[str, Any]) -> Dataset:
         items=Vocabulary(items["id"].to_pylist()),
         whole=whole,
         train=whole.cut(whole.offsets[:-1], np.array(users["train"])),
-        validation=held_out_at(whole, np.array(users["validation"])),
-        test=held_out_at(whole, np.array(users["test"])),
+        validation=_held_out(whole, users["validation"]),
+        test=_held_out(whole, users["test"]),
         mask_history=description["mask_history"],
         catalogue=Catalogue(
             items["name"].to_pylist() if "name" in items.column_names else None,

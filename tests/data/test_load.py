@@ -53,6 +53,11 @@ def test_log_too_small_to_split_can_be_inspected_and_recommended_from():
     assert load_histories(frame, DataConfig(k_core=5)).histories() == {"x": ["a", "b"], "y": ["c"]}
 
 
+def test_users_too_short_to_leave_a_training_pair_are_named_as_the_cause():
+    with pytest.raises(UserError, match="too short to leave anything to train on"):
+        load_dataset(frame_of(x="abc", y="cab", z="a"), DataConfig())
+
+
 def test_row_order_changes_nothing():
     frame = random_frame(0)
     one, other = (load_dataset(f, DataConfig()) for f in (frame, frame[::-1]))
@@ -147,10 +152,12 @@ def test_row_written_twice_does_not_leak_the_target():
 
 
 def test_events_follow_their_rows():
-    frame = frame_of(u="cabd").assign(time=[3, 1, 2, 4], event=["buy", "view", "cart", "view"])
+    frame = frame_of(u="cabde").assign(
+        time=[3, 1, 2, 4, 5], event=["buy", "view", "cart", "view", "buy"]
+    )
     data = load_dataset(frame, DataConfig(keep_events=("view", "buy")))
-    assert data.items.decode(data.whole[0]) == ["a", "c", "d"]
-    assert [data.event_types[kind] for kind in data.events] == ["view", "buy", "view"]
+    assert data.items.decode(data.whole[0]) == ["a", "c", "d", "e"]
+    assert [data.event_types[kind] for kind in data.events] == ["view", "buy", "view", "buy"]
 
 
 def test_demo_is_the_same_by_name_and_as_a_frame():

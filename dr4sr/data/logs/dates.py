@@ -101,19 +101,19 @@ def _settle_order(days: list[str], given: str | None) -> tuple[str, list[str]]:
     if not found:
         return "", days
     orders = [given] if given else ["day-first", "month-first"]
-    if not given and all(len(one[1]) == len(one[4]) == 2 and one[2] == "-" for one in found):
+    if not given and all(len(day[1]) == len(day[4]) == 2 and day[2] == "-" for day in found):
         orders.append("year-first")
     readings = {order: [_reorder(match, order) for match in found] for order in orders}
     possible = [order for order in orders if any(readings[order])] or orders
     misfits = {order: readings[order].count("") for order in possible}
     best = [order for order in possible if misfits[order] == min(misfits.values())]
     if not misfits[best[0]] and len({tuple(readings[order]) for order in best}) > 1:
-        example = next(one[0] for one in found if len({_reorder(one, o) for o in best}) > 1)
+        example = next(day[0] for day in found if len({_reorder(day, o) for o in best}) > 1)
         raise UserError(
             f"Dates such as {example!r} can be read {' or '.join(best)}, and no row settles it. "
             f"Say which, as in --set data.time_format={best[0]}."
         )
-    return best[0], [_YEAR_LAST.sub(lambda one: _reorder(one, best[0]) or "?", d) for d in days]
+    return best[0], [_YEAR_LAST.sub(lambda day: _reorder(day, best[0]) or "?", d) for d in days]
 
 
 def _reorder(match: re.Match[str], order: str) -> str:
@@ -132,20 +132,20 @@ def _midnight(day: str) -> tuple[int, bool] | None:
     day = re.sub(r"(?:GMT|UTC)(?=[+-]\d)", "", day)
     try:
         # The two agree only if the text leaves dateutil nothing to guess.
-        one = parser.parse(day, default=datetime(2001, 1, 1), tzinfos=_offset)
+        first = parser.parse(day, default=datetime(2001, 1, 1), tzinfos=_offset)
         swap = not _YEAR_FIRST.search(day)
-        other = parser.parse(day, default=datetime(2003, 3, 3), tzinfos=_offset, dayfirst=swap)
-        since = (one if one.tzinfo else one.replace(tzinfo=UTC)) - _EPOCH
+        second = parser.parse(day, default=datetime(2003, 3, 3), tzinfos=_offset, dayfirst=swap)
+        since = (first if first.tzinfo else first.replace(tzinfo=UTC)) - _EPOCH
     except (ValueError, OverflowError):
         return None
     # The time of day was cut out, so one that dateutil finds is its guess at something else.
     if (
-        one != other
-        or one.time() != time()
-        or not pd.Timestamp.min.year < one.year < pd.Timestamp.max.year
+        first != second
+        or first.time() != time()
+        or not pd.Timestamp.min.year < first.year < pd.Timestamp.max.year
     ):
         return None
-    return since // timedelta(seconds=1), one.tzinfo is not None
+    return since // timedelta(seconds=1), first.tzinfo is not None
 
 
 def _offset(name: str | None, seconds: int | None) -> int | None:

@@ -13,8 +13,10 @@ from dr4sr.data.logs.table import SAMPLE_ROWS
 from dr4sr.errors import UserError
 
 _COMPRESSIONS = {".gz": "gzip", ".bz2": "bz2", ".zst": "zstd"}
+PARQUET = (".parquet", ".pq")
+WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
+JSON = (".json", ".jsonl", ".ndjson")
 _UNSUPPORTED = {
-    **dict.fromkeys((".xlsx", ".xls", ".ods"), "Save the sheet as CSV."),
     **dict.fromkeys((".zip", ".tar", ".tgz", ".7z", ".xz"), "Unpack it first."),
     **dict.fromkeys((".pkl", ".pickle", ".pt", ".pth", ".npy"), "Save it as Parquet or CSV."),
 }
@@ -35,23 +37,18 @@ class TextFile:
         except LookupError:
             raise UserError(f"Unknown data.encoding {self.encoding!r}.") from None
 
-    @property
-    def is_utf8(self) -> bool:
-        return self.encoding.lower() in ("utf-8", "utf8")
-
-    def binary(self) -> pa.NativeFile:
-        return pa.input_stream(self.path, compression=_COMPRESSIONS.get(self.path.suffix.lower()))
-
     def text(self) -> io.TextIOWrapper:
-        return io.TextIOWrapper(self.binary(), "utf-8-sig" if self.is_utf8 else self.encoding)
+        stream = pa.input_stream(self.path, compression=_COMPRESSIONS.get(self.path.suffix.lower()))
+        is_utf8 = self.encoding.lower() in ("utf-8", "utf8")
+        return io.TextIOWrapper(stream, "utf-8-sig" if is_utf8 else self.encoding)
 
     def head(self) -> list[str]:
         with self.text() as lines:
             return list(islice(lines, SAMPLE_ROWS))
 
 
-def is_parquet(path: Path) -> bool:
-    return path.is_dir() or path.suffix.lower() in (".parquet", ".pq")
+def uncompressed(path: Path) -> Path:
+    return path.with_suffix("") if path.suffix.lower() in _COMPRESSIONS else path
 
 
 @contextmanager

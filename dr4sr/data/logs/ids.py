@@ -10,14 +10,16 @@ from dr4sr.errors import UserError
 
 # What other programs write for a missing value. In a column of ids they are ids all the same.
 PLACEHOLDERS = ("na", "n/a", "#n/a", "<na>", "nan", "nat", "null", "none", "\\n", "undefined")
+# Not 1e+05, which is how R writes exactly 100000.
+_ROUNDED = r"^\d([.,]\d+[eE]\+\d+|[eE]\+[1-9]\d)$"
 
 
 def as_text(column: pa.ChunkedArray, name: str) -> pa.ChunkedArray:
     """Without the spaces around a value. A missing value becomes the empty text."""
     if pa.types.is_nested(column.type):
         raise UserError(
-            f"The column {name!r} holds lists or objects. A log has one row per interaction: "
-            "expand it first, as with DataFrame.explode."
+            f"The column {name!r} holds lists or objects where one value is needed. Choose "
+            "another, or expand it first, as with DataFrame.explode."
         )
     return pc.utf8_trim_whitespace(pc.fill_null(column.cast(pa.string()), ""))
 
@@ -32,6 +34,17 @@ def as_ids(column: pa.ChunkedArray, name: str) -> pd.Categorical:
     tidy = as_text(written.dictionary, name).dictionary_encode()
     codes = tidy.indices.to_numpy()[written.indices.to_numpy()]
     return pd.Categorical.from_codes(codes, tidy.dictionary.to_pandas())
+
+
+def refuse_rounded(ids: pd.Categorical, name: str) -> None:
+    texts = pa.array(ids.categories, pa.string())
+    rounded = np.flatnonzero(pc.match_substring_regex(texts, _ROUNDED).to_numpy(False))
+    if len(rounded) and len(used := ids.codes[np.isin(ids.codes, rounded)]):
+        raise UserError(
+            f"The column {name!r} has ids such as {ids.categories[used[0]]!r}, which a spreadsheet "
+            "has rounded, so different ids have merged. Export the log again from its source, "
+            "with that column as text."
+        )
 
 
 def merge_spellings(labels: pd.Categorical) -> pd.Categorical:

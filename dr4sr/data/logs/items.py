@@ -9,10 +9,10 @@ import pyarrow as pa
 
 from dr4sr.config.data import DataConfig
 from dr4sr.data.catalogue import ItemFacts
-from dr4sr.data.logs.columns import Role, shown
 from dr4sr.data.logs.files import reading
 from dr4sr.data.logs.formats import open_table
 from dr4sr.data.logs.ids import as_ids, as_text
+from dr4sr.data.logs.roles import Role, shown
 from dr4sr.data.logs.table import leaves
 from dr4sr.errors import UserError
 
@@ -39,13 +39,13 @@ def read_item_facts(path: Path, config: DataConfig) -> ItemFacts:
         facts = ItemFacts()
         if name is not None:
             titles = as_text(columns[name], table.names[name]).to_pylist()
-            for one, title in zip(ids, titles, strict=True):
+            for item_id, title in zip(ids, titles, strict=True):
                 if title:
-                    facts.names.setdefault(one, title)
+                    facts.names.setdefault(item_id, title)
         if category is not None:
             lists = _category_lists(columns[category], table.names[category])
-            for one, labels in zip(ids, lists, strict=True):
-                facts.categories.setdefault(one, []).extend(labels)
+            for item_id, labels in zip(ids, lists, strict=True):
+                facts.categories.setdefault(item_id, []).extend(filter(None, labels))
     return facts
 
 

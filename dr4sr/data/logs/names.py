@@ -30,20 +30,29 @@ USUAL: dict[str, list[set[str]]] = {
     ],
     "item": [
         {"parentasin"},
-        _joined(_ITEMS, _ID) | {"iid", "item", "asin", "sku", "isbn"},
+        _joined(_ITEMS, _ID) | {"iid", "aid", "item", "asin", "sku", "isbn"},
         set(_ITEMS.split()),
+        _joined("target next", "item itemid") | {"target"},
+        _joined(_ITEMS, "s ids") | {"basket"},
     ],
     "time": [
         _joined("unix event", "timestamp ts")
         | _joined("timestamp time ts", "ms utc")
-        | {"timestamp", "ts", "unixtime", "unixreviewtime", "epoch"},
+        | {"timestamp", "timestamps", "ts", "unixtime", "unixreviewtime", "epoch"},
         _joined(_ACTS, "time date datetime timestamp at")
-        | {"time", "date", "datetime", "timeframe", "tdat", "occurredat", "purchasedat"},
+        | _joined("occurred purchased ordered viewed clicked watched played rated visited", "at")
+        | {"time", "times", "date", "dates", "datetime", "timeframe", "tdat"},
         {"position", "step"},
     ],
     "event": [
-        _joined("event action behavior behaviour interaction", "type name")
+        _joined("event events action behavior behaviour interaction", "type name")
         | {"event", "action", "behavior", "behaviour"}
+    ],
+    "history": [
+        _joined("item itemid items product click user", "list seq sequence history")
+        | _joined("hist history", "item items itemid itemids")
+        | _joined("prev previous past", "items itemids")
+        | {"history", "hist", "prefix", "sequence", "seq"}
     ],
     "name": [_joined(_ITEMS, "name title") | {"name", "title"}, {"description"}],
     "category": [
@@ -54,11 +63,26 @@ USUAL: dict[str, list[set[str]]] = {
 }
 USUAL["catalogue_item"] = [*USUAL["item"], {"id"}]
 
+# Times that tell of something other than the interaction.
+OTHER_MOMENTS = re.compile(
+    "updat|modif|edit|ship|deliver|releas|publish|regist|sign|join|birth|load|export|ingest|insert"
+    "|expir|return|refund|cancel|first|last|creat|crawl|scrap|sync|process|user|item|product"
+)
+LIST_NAME = re.compile("(list|seq|sequence|history|ids)$|^(hist|seq)")
+# Where one of these is 0, the item was only shown.
+CLICK_FLAGS = _joined("is has was", "click clicked viewed watched played") | {
+    *("click", "clicks", "clicked", "clk", "clickflag", "viewed", "watched", "played", "label"),
+}
+QUANTITIES = {"quantity", "qty", "units"} | _joined("order item product sales", "quantity qty")
 # Columns of numbers that are known not to order a log.
 NOT_TIMES = _joined("category brand shop store", _ID) | {
-    *("rating", "ratings", "overall", "stars", "score", "weight", "label"),
-    *("price", "amount", "quantity", "qty", "count", "age"),
+    *("rating", "ratings", "overall", "stars", "score", "weight"),
+    *CLICK_FLAGS,
+    *QUANTITIES,
+    *("price", "amount", "count", "age"),
 }
+# As in `events.ts` and `sequence_item_ids`.
+_CONTAINER = re.compile(r"(?i)^(events|interactions|actions|items|history|data)\.|^sequence_")
 
 
 def key(name: str) -> str:
@@ -67,8 +91,12 @@ def key(name: str) -> str:
 
 
 def candidates(role: str, names: list[str]) -> list[int]:
-    keys = [key(name) for name in names]
+    keys = [{key(name), key(_CONTAINER.sub("", name))} for name in names]
     for group in USUAL[role]:
-        if found := [index for index, one in enumerate(keys) if one in group]:
+        if found := [index for index, spellings in enumerate(keys) if spellings & group]:
             return found
     return []
+
+
+def is_usual(role: str, name: str) -> bool:
+    return bool(candidates(role, [name]))

@@ -40,7 +40,9 @@ def read_numbers(texts: pa.ChunkedArray, time_format: str | None) -> Times:
     decimals = int(math.log10(_LARGEST_TICK / max(largest, 1)))
     exact = [chunk.cast(pa.decimal128(38, decimals), safe=False) for chunk in texts.chunks]
     # A decimal is a 128-bit count of ticks, whose low half comes first.
-    ticks = [np.frombuffer(one.buffers()[1], np.int64, 2 * len(one))[::2] for one in exact if one]
+    ticks = [
+        np.frombuffer(part.buffers()[1], np.int64, 2 * len(part))[::2] for part in exact if part
+    ]
     return numeric_times(np.concatenate(ticks), decimals)
 
 

@@ -1,11 +1,14 @@
 """What every kind of file offers: column names, a few rows, and chosen columns in full."""
 
+import re
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from itertools import islice
 from typing import Any
 
 import pyarrow as pa
+
+from dr4sr.data.sequences import Ints
 
 SAMPLE_ROWS = 200
 _BATCH_ROWS = 2048
@@ -14,16 +17,28 @@ _BATCH_ROWS = 2048
 @dataclass(frozen=True)
 class Table:
     names: list[str]
-    # The first rows, as text, with one cell for each name.
+    # The first rows, as text, with one cell for each name. A list is written `a|b`.
     sample: list[list[str]]
     read: Callable[[Sequence[int]], list[pa.ChunkedArray]]
     # How it is stored, in words.
     form: str
     # Without a header, the names are the columns' numbers.
     has_header: bool = True
-    # The number by which the user knows the first row of data.
-    first_row: int = 1
+    # Where the user finds a row of data, given its index.
+    locate: Callable[[int], str] = lambda row: f"Row {row + 1:,}"
+    # Each row's part of a given split. Call it after `read`.
+    parts: Callable[[], Ints | None] = lambda: None
     left_out: dict[str, int] = field(default_factory=dict)
+    # What `read` had to assume.
+    notes: set[str] = field(default_factory=set)
+
+    def values(self, index: int) -> list[str]:
+        """The filled cells of a column in the sample."""
+        return [row[index] for row in self.sample if row[index]]
+
+
+def mostly(pattern: str, values: Sequence[str]) -> bool:
+    return 2 * sum(bool(re.fullmatch(pattern, value)) for value in values) > len(values)
 
 
 def to_columns(rows: Iterable[Sequence[Any]], types: Sequence[Any]) -> list[pa.ChunkedArray]:
@@ -37,8 +52,7 @@ def to_columns(rows: Iterable[Sequence[Any]], types: Sequence[Any]) -> list[pa.C
 
 
 def leaves(value: Any) -> list[str]:
-    """The texts in a cell that may hold lists within lists."""
+    """The texts in a cell that may hold lists within lists. A missing value is the empty text."""
     if isinstance(value, list | tuple):
         return [leaf for part in value for leaf in leaves(part)]
-    text = "" if value is None else str(value).strip()
-    return [text] if text else []
+    return ["" if value is None else str(value).strip()]

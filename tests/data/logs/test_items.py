@@ -5,7 +5,7 @@ from dr4sr.config.data import DataConfig
 from dr4sr.data.load import load_dataset
 from dr4sr.errors import UserError
 
-LOG = pd.DataFrame({"user": "u", "item": ["007", "7", "x"]})
+LOG = pd.DataFrame({"user": "u", "item": ["007", "7", "x", "7"]})
 NUMBERS = {"catalogue_item": "1", "catalogue_name": "2", "catalogue_category": "3"}
 
 
