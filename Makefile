@@ -44,6 +44,21 @@ unit: setup
 wheel: setup
 	.ci/check-wheel
 
+# Runs the tests, or those in TESTS, with each dependency at the oldest release that pyproject.toml
+# allows. Not part of CI.
+MINIMUMS = $(subst >=,==,$(shell sed -n '/^dependencies/,/^dev /p' pyproject.toml \
+	| grep -oE '[A-Za-z][A-Za-z0-9_-]*>=[0-9.]+'))
+.venv-minimums/.installed: TORCH = $(filter torch==%,$(MINIMUMS))
+.venv-minimums/.installed: pyproject.toml
+	[ -x $(@D)/bin/pip ] || $(PYTHON) -m venv $(@D)
+	$(call install_torch,$(@D))
+	$(@D)/bin/pip install --no-compile --editable '.[dev]' $(MINIMUMS)
+	touch $@
+
+.PHONY: minimums
+minimums: .venv-minimums/.installed
+	OMP_NUM_THREADS=1 .venv-minimums/bin/pytest $(TESTS)
+
 # RecBole and RecTools need old libraries, so each gets an environment of its own. Torch goes in
 # first, or they would bring their own choice of it. A failed install leaves no folder behind.
 .venv-rectools: PACKAGES = 'rectools[torch]==0.19.0' seq2pat==2.0.0 'pyarrow<21'
