@@ -9,6 +9,8 @@ from enum import IntEnum
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from dr4sr.data.sequences import Ints, Sequences
@@ -175,7 +177,7 @@ def _sorted_codes(column: pd.Categorical) -> tuple[NDArray[np.int32], list[str]]
     """Number the values that occur in text order, so that row order cannot show in an index."""
     used = np.flatnonzero(np.bincount(column.codes))
     ids = np.asarray(column.categories, dtype=object)[used]
-    order = np.argsort(ids.astype(np.dtypes.StringDType()))
+    order = pc.sort_indices(pa.array(ids, pa.large_string())).to_numpy()
     ranks = np.zeros(len(column.categories), np.int32)
     ranks[used[order]] = np.arange(len(used))
     return ranks[column.codes], ids[order].tolist()

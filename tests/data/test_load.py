@@ -30,7 +30,7 @@ def training(data):
     return {user: data.items.decode(data.train[u]) for u, user in enumerate(data.users.ids)}
 
 
-def questions(data, part):
+def targets(data, part):
     return {
         data.users.ids[user]: (data.items.decode(part.histories[n]), data.items.ids[target])
         for n, (user, target) in enumerate(zip(part.users, part.targets, strict=True))
@@ -40,8 +40,8 @@ def questions(data, part):
 def test_leave_one_out_and_short_users_still_train():
     data = load_dataset(frame_of(w="abcd", x="abc", y="ba", z="e"), DataConfig())
     assert training(data) == {"w": ["a", "b"], "x": ["a"], "y": ["b", "a"], "z": ["e"]}
-    assert questions(data, data.validation) == {"w": (["a", "b"], "c"), "x": (["a"], "b")}
-    assert questions(data, data.test) == {"w": (["a", "b", "c"], "d"), "x": (["a", "b"], "c")}
+    assert targets(data, data.validation) == {"w": (["a", "b"], "c"), "x": (["a"], "b")}
+    assert targets(data, data.test) == {"w": (["a", "b", "c"], "d"), "x": (["a", "b"], "c")}
 
 
 def test_log_too_small_to_split_can_be_inspected_and_recommended_from():
@@ -60,10 +60,10 @@ def test_users_too_short_to_leave_a_training_pair_are_named_as_the_cause():
 
 def test_row_order_changes_nothing():
     frame = random_frame(0)
-    one, other = (load_dataset(f, DataConfig()) for f in (frame, frame[::-1]))
-    assert list(one.items.ids) == list(other.items.ids) == sorted(set(frame["item"]))
-    assert list(one.users.ids) == sorted(set(frame["user"]))
-    assert one.whole.fingerprint() == other.whole.fingerprint()
+    first, second = (load_dataset(f, DataConfig()) for f in (frame, frame[::-1]))
+    assert list(first.items.ids) == list(second.items.ids) == sorted(set(frame["item"]))
+    assert list(first.users.ids) == sorted(set(frame["user"]))
+    assert first.whole.fingerprint() == second.whole.fingerprint()
 
 
 @pytest.mark.parametrize("seed", range(3))
@@ -107,16 +107,16 @@ def test_date_split_matches_a_plain_loop():
     ]:
         data = load_dataset(log, DataConfig(split_date=date))
         assert training(data) == train
-        assert (questions(data, data.validation), questions(data, data.test)) == (validation, test)
+        assert (targets(data, data.validation), targets(data, data.test)) == (validation, test)
 
 
 def test_events_after_the_date_change_neither_training_nor_validation():
     frame, config = random_frame(2), DataConfig(split_date=DATE, k_core=2)
     changed = frame.assign(item=frame["item"].where(frame["time"] < CUT, "i1"))
-    one, other = load_dataset(frame, config), load_dataset(changed, config)
-    assert training(one) == training(other)
-    assert questions(one, one.validation) == questions(other, other.validation)
-    assert questions(one, one.test) != questions(other, other.test)
+    first, second = load_dataset(frame, config), load_dataset(changed, config)
+    assert training(first) == training(second)
+    assert targets(first, first.validation) == targets(second, second.validation)
+    assert targets(first, first.test) != targets(second, second.test)
 
 
 @pytest.mark.parametrize(
@@ -147,7 +147,7 @@ def test_repeats_are_settled_by_the_training_data_alone():
 def test_row_written_twice_does_not_leak_the_target():
     frame = frame_of(u="abcdcd").assign(time=[1, 2, 3, 3, 3, 3])
     data = load_dataset(frame, DataConfig())
-    assert questions(data, data.test) == {"u": (["a", "b", "c"], "d")}
+    assert targets(data, data.test) == {"u": (["a", "b", "c"], "d")}
     assert len(load_dataset(frame, DataConfig(duplicates="keep")).whole.items) == 6
 
 

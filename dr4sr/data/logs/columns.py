@@ -3,6 +3,8 @@
 import re
 
 from dr4sr.config.data import DataConfig
+from dr4sr.data.logs.lists import list_form
+from dr4sr.data.logs.names import is_usual
 from dr4sr.data.logs.roles import Role, log_roles, shown
 from dr4sr.data.logs.table import Table
 from dr4sr.data.logs.time_column import time_columns
@@ -21,12 +23,8 @@ def choose_columns(table: Table, config: DataConfig) -> dict[str, int]:
             f"user's items, pass --set data.layout=sequences. {shown(table)}"
         )
     chosen = {"user": user.require(table)}
-    # A history is the whole sequence only if no other column could hold its target.
-    others = {*chosen.values(), *time.matches(table.names), *event.matches(table.names)}
-    alone = len(table.names) == len(others) + 1 and item.find(table) is None
-    chosen["item"] = (
-        history.require(table) if alone and history.find(table) is not None else item.require(table)
-    )
+    others = {chosen["user"], *time.matches(table.names), *event.matches(table.names)}
+    chosen["item"] = _item_column(table, item, history, len(table.names) - len(others))
     if (found := event.find(table)) is not None and (config.event or found not in chosen.values()):
         chosen["event"] = found
     if (found := _history_column(table, history, chosen["item"])) is not None:
@@ -36,6 +34,18 @@ def choose_columns(table: Table, config: DataConfig) -> dict[str, int]:
         uses = ", ".join(f"{role} is {table.names[index]!r}" for role, index in chosen.items())
         raise UserError(f"One column is used twice: {uses}. Give each its own.")
     return chosen
+
+
+def _item_column(table: Table, item: Role, history: Role, spare_columns: int) -> int:
+    # A history is the whole sequence only if no other column could hold its target.
+    if spare_columns == 1 and item.find(table) is None and history.find(table) is not None:
+        return history.require(table)
+    found = item.require(table)
+    if item.given or spare_columns == 1 or not is_usual("doubtful_item", table.names[found]):
+        return found
+    if list_form(table.values(found)) is None and _history_column(table, history, found) is None:
+        raise item.unrecognised(table)
+    return found
 
 
 def _history_column(table: Table, role: Role, item: int) -> int | None:

@@ -32,8 +32,7 @@ USUAL: dict[str, list[set[str]]] = {
         {"parentasin"},
         _joined(_ITEMS, _ID) | {"iid", "aid", "item", "asin", "sku", "isbn"},
         set(_ITEMS.split()),
-        _joined("target next", "item itemid") | {"target"},
-        _joined(_ITEMS, "s ids") | {"basket"},
+        _joined("target next", "item itemid"),
     ],
     "time": [
         _joined("unix event", "timestamp ts")
@@ -62,13 +61,16 @@ USUAL: dict[str, list[set[str]]] = {
     ],
 }
 USUAL["catalogue_item"] = [*USUAL["item"], {"id"}]
+# These may also name a label or a count, so they need a list of items to bear them out.
+USUAL["doubtful_item"] = [{"target"}, _joined(_ITEMS, "s ids") | {"basket"}]
+USUAL["item"] = [*USUAL["item"], *USUAL["doubtful_item"]]
 
 # Times that tell of something other than the interaction.
 OTHER_MOMENTS = re.compile(
     "updat|modif|edit|ship|deliver|releas|publish|regist|sign|join|birth|load|export|ingest|insert"
     "|expir|return|refund|cancel|first|last|creat|crawl|scrap|sync|process|user|item|product"
 )
-LIST_NAME = re.compile("(list|seq|sequence|history|ids)$|^(hist|seq)")
+LIST_NAME = re.compile("((?<!play)list|seq|sequence|history|ids)$|^(hist|seq)")
 # Where one of these is 0, the item was only shown.
 CLICK_FLAGS = _joined("is has was", "click clicked viewed watched played") | {
     *("click", "clicks", "clicked", "clk", "clickflag", "viewed", "watched", "played", "label"),

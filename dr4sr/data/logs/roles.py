@@ -43,11 +43,14 @@ class Role:
 
     def require(self, table: Table) -> int:
         if (found := self.find(table)) is None:
-            raise UserError(
-                f"No column is recognised as the {self.what}. Name it with {self.option}COLUMN "
-                f"(a name, or a number from 1). {shown(table)}"
-            )
+            raise self.unrecognised(table)
         return found
+
+    def unrecognised(self, table: Table) -> UserError:
+        return UserError(
+            f"No column is recognised as the {self.what}. Name it with {self.option}COLUMN "
+            f"(a name, or a number from 1). {shown(table)}"
+        )
 
     @property
     def what(self) -> str:

@@ -20,6 +20,7 @@ def load(path, **settings):
         ("id,name,category\n007,Spy,a\n007,Spy,b\n7,Up,b\n", {}),
         ("item,name,categories\n007,Spy,\"[['a', 'b']]\"\n7,Up,['b']\n", {}),
         ("item_id:token\tmovie_title:token_seq\tclass:token_seq\n007\tSpy\ta b\n7\tUp\tb\n", {}),
+        ("id,name,artists,genre\n007,Spy,Al,a|b\n7,Up,Bo,b\n", {}),
         ("007::Spy::a|b\n7::Up::b\n", NUMBERS),
         (
             '{"asin": "007", "title": "Spy", "categories": [["a"], ["b"]]}\n'

@@ -153,6 +153,7 @@ def test_a_column_that_only_sounds_like_a_history_is_not_one(inspect):
         ("user,history,item\nu,a,b\nu,x y,z\n", {}, "'history' do not follow.*data.history=off"),
         ("user,history,then\nu,a,b\nu,a b,c\n", {"item": "history"}, "seems to be a history"),
         ("user,history,then\nu,a b,c\n", {}, "--item"),
+        ("user,thing,target\nu,a,1\nu,b,0\n", {}, "--item"),
         ("user,items\nu,[1 2 ... 8 9]\n", {}, "cut short"),
         ('{"u": [["a", 1], ["b", 2]], "v": [["c", 3]]}', {}, "holds lists"),
         ("a:1 5 6\na:2 6\nb:1 7\n", {}, "colon"),

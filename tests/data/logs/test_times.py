@@ -36,7 +36,7 @@ def test_dates_give_the_true_instant(pattern, time_format):
     times = read_times(
         pa.chunked_array([texts[:7], texts[7:]]), DataConfig(time_format=time_format)
     )
-    assert (times.ticks // times.per_second).tolist() == [one.timestamp() for one in MOMENTS]
+    assert (times.ticks // times.per_second).tolist() == [moment.timestamp() for moment in MOMENTS]
 
 
 @pytest.mark.parametrize(
