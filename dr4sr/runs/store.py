@@ -79,7 +79,7 @@ class Store:
         return self._checked[key]
 
     def search(self, name: str = "*") -> Iterator[Artifact]:
-        """The finished stages of this name. Damaged ones are passed over, and no file is checked."""
+        """The finished stages of this name. It passes over damaged ones, and checks no file."""
         for path in sorted(self._folder.glob(f"{name}-{'[0-9a-f]' * 16}")):
             with suppress(UserError):
                 yield _read(path)

@@ -5,7 +5,7 @@ from dr4sr.config.data import DataConfig
 from dr4sr.data.load import load_dataset
 from dr4sr.errors import UserError
 
-LOG = pd.DataFrame({"user": "u", "item": ["007", "7", "x"]})
+LOG = pd.DataFrame({"user": "u", "item": ["007", "7", "x", "7"]})
 NUMBERS = {"catalogue_item": "1", "catalogue_name": "2", "catalogue_category": "3"}
 
 
@@ -20,6 +20,7 @@ def load(path, **settings):
         ("id,name,category\n007,Spy,a\n007,Spy,b\n7,Up,b\n", {}),
         ("item,name,categories\n007,Spy,\"[['a', 'b']]\"\n7,Up,['b']\n", {}),
         ("item_id:token\tmovie_title:token_seq\tclass:token_seq\n007\tSpy\ta b\n7\tUp\tb\n", {}),
+        ("id,name,artists,genre\n007,Spy,Al,a|b\n7,Up,Bo,b\n", {}),
         ("007::Spy::a|b\n7::Up::b\n", NUMBERS),
         (
             '{"asin": "007", "title": "Spy", "categories": [["a"], ["b"]]}\n'
