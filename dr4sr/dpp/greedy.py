@@ -13,22 +13,22 @@ from torch import Tensor
 from torch.nn.functional import embedding_bag
 
 # Users are taken in groups whose features fit in a processor's cache.
-_NUMBERS_PER_GROUP = 2**22
-_NUMBERS_PER_GPU_GROUP = 2**27
+_CPU_GROUP_ELEMENTS = 2**22
+_GPU_GROUP_ELEMENTS = 2**27
 
 
 class Selection(NamedTuple):
     picks: Tensor
     # Each pick's bonus + log d², or -inf where the list was filled by relevance.
     gains: Tensor
-    # [users, k − 1, n]: what each pick but the last explains of each candidate. Not with a window.
+    # [users, k − 1, n]: the Cholesky rows of all picks but the last. Invalid with a window.
     factor: Tensor
 
 
-def user_groups(users: Tensor, numbers_per_user: int) -> tuple[Tensor, ...]:
+def user_groups(users: Tensor, elements_per_user: int) -> tuple[Tensor, ...]:
     """Split user indices so that working memory stays bounded."""
-    budget = _NUMBERS_PER_GROUP if users.is_cpu else _NUMBERS_PER_GPU_GROUP
-    return users.split(max(1, budget // max(1, numbers_per_user))) if len(users) else ()
+    budget = _CPU_GROUP_ELEMENTS if users.is_cpu else _GPU_GROUP_ELEMENTS
+    return users.split(max(1, budget // max(1, elements_per_user))) if len(users) else ()
 
 
 def by_relevance(relevance: Tensor, k: int) -> Tensor:
@@ -45,7 +45,7 @@ def greedy_map(
 
     A relevance of -inf marks an unavailable candidate, and -1 ends a list that runs out of them.
     With a `window`, a candidate is compared with the last `window - 1` picks alone. Once the
-    picks span all that is left, the list is filled by relevance.
+    picks span the remaining candidates, the list is filled by relevance.
     """
     users = torch.arange(len(relevance), device=relevance.device)
     diagonal = matrix.diagonal(dim1=1, dim2=2)
@@ -77,7 +77,7 @@ def relevance_weight(theta: float) -> float:
 def select(
     bonus: Tensor, residual: Tensor, rows: Callable[[Tensor], Tensor], k: int, window: int | None
 ) -> Selection:
-    """Pick by `bonus + log(residual)`, using both up."""
+    """Pick by `bonus + log(residual)`. Both are overwritten."""
     count, n = bonus.shape
     # Below this, d² is rounding error.
     floor = max(1e-10, 100 * torch.finfo(residual.dtype).eps) * residual.amax(1, keepdim=True)
@@ -87,14 +87,14 @@ def select(
     picks, gains = [], []
     for step in range(k):
         gain, pick = residual.clamp(min=1e-30).log_().add_(bonus).max(1, keepdim=True)
-        square = residual.gather(1, pick)
-        if (square <= floor).any() or gain.isinf().any():
+        pivot = residual.gather(1, pick)
+        if (pivot <= floor).any() or gain.isinf().any():
             gain, pick = (bonus + residual.log()).where(residual > floor, -math.inf).max(1, True)
-            spare, fallback = bonus.max(1, keepdim=True)
+            best_bonus, fallback = bonus.max(1, keepdim=True)
             pick = pick.where(gain > -math.inf, fallback)
             # An infinite pivot makes the new row of the factor zero.
-            square = residual.gather(1, pick).where(gain > -math.inf, math.inf)
-            picks.append(pick.masked_fill(spare == -math.inf, -1))
+            pivot = residual.gather(1, pick).where(gain > -math.inf, math.inf)
+            picks.append(pick.masked_fill(best_bonus == -math.inf, -1))
         else:
             picks.append(pick)
         gains.append(gain)
@@ -104,27 +104,27 @@ def select(
         depth = min(step, memory - 1)
         row = rows(pick[:, 0])
         if depth:
-            own = factor[:, :depth].gather(2, pick[:, None].expand(-1, depth, 1))[..., 0]
-            # A product of one row with a matrix for each user, which `bmm` does far more slowly.
-            known = slots[:, :depth], factor.view(-1, n)
-            row -= embedding_bag(*known, mode="sum", per_sample_weights=own)
-        row.scatter_(1, pick, residual.gather(1, pick)).mul_(square.rsqrt())
+            weights = factor[:, :depth].gather(2, pick[:, None].expand(-1, depth, 1))[..., 0]
+            # A batched vector-matrix product, for which `bmm` is far slower.
+            bags = slots[:, :depth], factor.view(-1, n)
+            row -= embedding_bag(*bags, mode="sum", per_sample_weights=weights)
+        row.scatter_(1, pick, residual.gather(1, pick)).mul_(pivot.rsqrt())
         factor[:, depth] = row
         residual.addcmul_(row, row, value=-1)
         if depth == memory - 1:
-            residual += _forget_oldest(factor, picks[len(picks) - depth :], floor).square()
+            residual += _drop_oldest(factor, picks[len(picks) - depth :], floor).square()
     return Selection(torch.cat(picks, 1), torch.cat(gains, 1), factor[:, : k - 1])
 
 
-def _forget_oldest(factor: Tensor, kept: list[Tensor], floor: Tensor) -> Tensor:
-    """Rotate the first row out of the Cholesky factor, move the rest up, and return what left."""
-    leaving = factor[:, 0].clone()
-    for place, pick in enumerate(kept):
-        row, column = factor[:, place + 1], pick.clamp(min=0)
-        own, shared = row.gather(1, column), leaving.gather(1, column)
-        length = torch.hypot(own, shared)
-        sound = length.square() > floor
-        cos, sin = (own / length).where(sound, 1), (shared / length).where(sound, 0)
-        factor[:, place] = cos * row + sin * leaving
-        leaving = cos * leaving - sin * row
-    return leaving
+def _drop_oldest(factor: Tensor, kept: list[Tensor], floor: Tensor) -> Tensor:
+    """Remove the Cholesky factor's first row by Givens rotations, and return that row, rotated."""
+    dropped = factor[:, 0].clone()
+    for index, pick in enumerate(kept):
+        row, column = factor[:, index + 1], pick.clamp(min=0)
+        a, b = row.gather(1, column), dropped.gather(1, column)
+        length = torch.hypot(a, b)
+        nonzero = length.square() > floor
+        cos, sin = (a / length).where(nonzero, 1), (b / length).where(nonzero, 0)
+        factor[:, index] = cos * row + sin * dropped
+        dropped = cos * dropped - sin * row
+    return dropped

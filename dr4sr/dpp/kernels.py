@@ -13,8 +13,7 @@ from torch import Tensor
 # Maps the cosines of pairs of distinct items to their similarities.
 Kernel = Callable[[Tensor], Tensor]
 
-# Copies of an item are this far from alike. It keeps every determinant above zero, so that a
-# duplicate pays a finite penalty, which fades as relevance gains weight.
+# Shrinks the kernel toward the identity, so that a duplicate item pays a finite penalty.
 JITTER = 1e-3
 
 
@@ -30,7 +29,7 @@ class Linear:
 
 @dataclass(frozen=True)
 class ShiftedCosine:
-    """(1 + cosine) / 2, under which opposite items are the least alike."""
+    """(1 + cosine) / 2, under which opposite items are the least similar."""
 
     jitter: float = JITTER
 
@@ -64,6 +63,6 @@ def clip_eigenvalues(matrix: Tensor, floor: float = JITTER) -> Tensor:
 
 
 def restrict(matrix: Tensor, members: Tensor) -> Tensor:
-    """The identity in place of other items' rows and columns: the submatrix's determinant."""
+    """Pad the `members`' submatrix with the identity, which keeps its determinant."""
     identity = torch.eye(matrix.shape[-1], dtype=matrix.dtype, device=matrix.device)
     return torch.where(members[..., :, None] & members[..., None, :], matrix, identity)

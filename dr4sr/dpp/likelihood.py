@@ -9,8 +9,8 @@ from dr4sr.dpp.kernels import JITTER, Linear, restrict, similarity_matrix
 
 def log_det(matrix: Tensor) -> Tensor:
     """The log determinant of semidefinite matrices. It has a second derivative."""
-    factor, failure = torch.linalg.cholesky_ex(matrix)
-    return (2 * factor.diagonal(dim1=-2, dim2=-1).log().sum(-1)).where(failure == 0, -torch.inf)
+    factor, info = torch.linalg.cholesky_ex(matrix)
+    return (2 * factor.diagonal(dim1=-2, dim2=-1).log().sum(-1)).where(info == 0, -torch.inf)
 
 
 def log_likelihood(ensemble: Tensor, chosen: Tensor) -> Tensor:
@@ -23,8 +23,8 @@ def k_log_likelihood(ensemble: Tensor, chosen: Tensor) -> Tensor:
     """The log probability of each set among the sets of its own size."""
     sizes = chosen.sum(-1, keepdim=True)
     eigenvalues = torch.linalg.eigvalsh(ensemble).clamp(min=0)
-    totals = log_elementary(eigenvalues, int(sizes.max()))[-1].gather(-1, sizes)[..., 0]
-    return log_det(restrict(ensemble, chosen)) - totals
+    log_normalisers = log_elementary(eigenvalues, int(sizes.max()))[-1].gather(-1, sizes)[..., 0]
+    return log_det(restrict(ensemble, chosen)) - log_normalisers
 
 
 def log_elementary(values: Tensor, k: int) -> list[Tensor]:
@@ -33,13 +33,13 @@ def log_elementary(values: Tensor, k: int) -> list[Tensor]:
     table[0][..., 0] = 0
     for value in values.log().unbind(-1):
         last = table[-1]
-        grown = torch.logaddexp(last[..., 1:], last[..., :-1] + value[..., None])
-        table.append(torch.cat([last[..., :1], grown], -1))
+        extended = torch.logaddexp(last[..., 1:], last[..., :-1] + value[..., None])
+        table.append(torch.cat([last[..., :1], extended], -1))
     return table
 
 
 def conditional_marginals(ensemble: Tensor, given: Tensor) -> Tensor:
-    """The chance that each item is in a set known to hold `given`."""
+    """Each item's inclusion probability, conditioned on the set holding `given`."""
     factor = torch.linalg.cholesky(ensemble + torch.diag_embed((~given).to(ensemble.dtype)))
     inverse = torch.cholesky_inverse(factor)
     return (1 - inverse.diagonal(dim1=-2, dim2=-1)).masked_fill(given, 1)

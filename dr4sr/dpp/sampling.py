@@ -30,12 +30,12 @@ def sample_k_dpp(ensemble: Tensor, k: int, generator: Generator | None = None) -
         )
     table = log_elementary(values, k)
     kept = torch.zeros_like(values, dtype=torch.bool)
-    left = torch.full((len(values), 1), k, device=values.device)
+    remaining = torch.full((len(values), 1), k, device=values.device)
     for last in reversed(range(values.shape[1])):
-        skip = (table[last].gather(1, left) - table[last + 1].gather(1, left)).exp()
+        skip = (table[last].gather(1, remaining) - table[last + 1].gather(1, remaining)).exp()
         keep = torch.bernoulli((1 - skip).clamp(0, 1), generator=generator).long()
         kept[:, last] = keep[:, 0]
-        left -= keep
+        remaining -= keep
     return _sample_projection(vectors, kept, generator)
 
 
@@ -47,8 +47,8 @@ def members(positions: Tensor, n: int) -> Tensor:
 
 def _spectrum(ensemble: Tensor) -> tuple[Tensor, Tensor]:
     values, vectors = torch.linalg.eigh(ensemble.double())
-    rounding = values[:, -1:] * ensemble.shape[-1] * torch.finfo(ensemble.dtype).eps
-    return values.where(values > rounding, 0), vectors
+    tolerance = values[:, -1:] * ensemble.shape[-1] * torch.finfo(ensemble.dtype).eps
+    return values.where(values > tolerance, 0), vectors
 
 
 def _sample_projection(vectors: Tensor, kept: Tensor, generator: Generator | None) -> Tensor:
@@ -56,15 +56,15 @@ def _sample_projection(vectors: Tensor, kept: Tensor, generator: Generator | Non
     sizes = kept.sum(1)
     largest = int(sizes.max())
     columns = kept.argsort(dim=1, descending=True)[:, None, :largest]
-    rest = (vectors * kept[:, None]).take_along_dim(columns, 2)
-    batch = torch.arange(len(rest), device=rest.device)
-    picks = sizes.new_empty(len(rest), largest)
+    basis = (vectors * kept[:, None]).take_along_dim(columns, 2)
+    batch = torch.arange(len(basis), device=basis.device)
+    picks = sizes.new_empty(len(basis), largest)
     for step in range(largest):
-        going = step < sizes
-        weights = rest.square().sum(2).where(going[:, None], 1)
+        active = step < sizes
+        weights = basis.square().sum(2).where(active[:, None], 1)
         pick = torch.multinomial(weights, 1, generator=generator)[:, 0]
-        picks[:, step] = pick.where(going, -1)
-        direction = torch.nn.functional.normalize(rest[batch, pick])[:, None]
-        rest -= (rest @ direction.mT) * direction
-        rest[batch, pick] = 0
+        picks[:, step] = pick.where(active, -1)
+        direction = torch.nn.functional.normalize(basis[batch, pick])[:, None]
+        basis -= (basis @ direction.mT) * direction
+        basis[batch, pick] = 0
     return picks

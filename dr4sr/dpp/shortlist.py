@@ -1,4 +1,4 @@
-"""Exact greedy MAP that never looks at most of the candidates.
+"""Exact greedy MAP that prunes most candidates by an upper bound on their gain.
 
 A list is picked from a shortlist of the most relevant. As log d² is at most 0, a candidate whose
 relevance alone is below the gain of every pick could not have been picked. The others are checked
@@ -15,9 +15,9 @@ from dr4sr.dpp.greedy import Selection, by_relevance, relevance_weight, select, 
 from dr4sr.dpp.kernels import Kernel
 
 # One matrix product gives rows about this many times faster than a product per row.
-_WHOLE_PRODUCT_GAIN = 4
-# Users with about as many rivals are checked together, so that few slots are padding.
-_CHECKED_AT_ONCE = 128
+_MATMUL_SPEEDUP = 4
+# Users are batched by their number of unpruned candidates, so that few slots are padding.
+_CHECK_BATCH_SIZE = 128
 
 
 @torch.no_grad()
@@ -48,21 +48,21 @@ def greedy_map_features(
         lists[users] = chosen.masked_fill(found.picks < 0, -1)
         bonus.scatter_(1, shortlist, -math.inf)
         lowest = found.gains.amin(1, keepdim=True)
-        rivals = torch.gt(bonus, lowest, out=torch.empty_like(bonus)).sum(1).long()
-        # Where nothing is ruled out, the check would cost about as much as it could save.
-        doubtful = ((rivals > 0) & (rivals < n - size) & (window is None)).nonzero()[:, 0]
-        for part in _alike(doubtful, rivals):
-            own, places = bonus.index_select(0, part).topk(int(rivals[part].max()), dim=1)
-            items = candidates.take(n * users[part, None] + torch.cat([chosen[part], places], 1))
-            among = Selection(picks[part], found.gains[part], found.factor.index_select(0, part))
-            rivals[part] = _last_winner(own, torch.embedding(features, items), kernel, among)
-        return (size + rivals).clamp(max=n) * (rivals > 0)
+        unpruned = torch.gt(bonus, lowest, out=torch.empty_like(bonus)).sum(1).long()
+        # Where nothing is pruned, the check would cost about as much as it could save.
+        to_check = ((unpruned > 0) & (unpruned < n - size) & (window is None)).nonzero()[:, 0]
+        for part in _batches_by_count(to_check, unpruned):
+            top, columns = bonus.index_select(0, part).topk(int(unpruned[part].max()), dim=1)
+            items = candidates.take(n * users[part, None] + torch.cat([chosen[part], columns], 1))
+            subset = Selection(picks[part], found.gains[part], found.factor.index_select(0, part))
+            unpruned[part] = _last_winner(top, torch.embedding(features, items), kernel, subset)
+        return (size + unpruned).clamp(max=n) * (unpruned > 0)
 
     needed, size = candidates.new_ones(count), 2 * k
     while needed.any():
         size = min(size, n)
-        due = ((needed > 0) & (needed <= size)).nonzero()[:, 0]
-        for users in user_groups(due, size * features.shape[1]):
+        pending = ((needed > 0) & (needed <= size)).nonzero()[:, 0]
+        for users in user_groups(pending, size * features.shape[1]):
             needed[users] = attempt(users, size)
         size *= 2
     return lists
@@ -75,21 +75,21 @@ def cosine_rows(vectors: Tensor, kernel: Kernel, k: int) -> Callable[[Tensor], T
     """
     count, n, _ = vectors.shape
     starts = n * torch.arange(count, device=vectors.device)
-    if n <= _WHOLE_PRODUCT_GAIN * k:
+    if n <= _MATMUL_SPEEDUP * k:
         cosines = (vectors @ vectors.mT).flatten(0, 1)
         return lambda picks: kernel(cosines.index_select(0, starts + picks))
     flat = vectors.flatten(0, 1)
     return lambda picks: kernel((flat.index_select(0, starts + picks)[:, None] @ vectors.mT)[:, 0])
 
 
-def _alike(users: Tensor, rivals: Tensor) -> tuple[Tensor, ...]:
-    return users[rivals[users].argsort()].split(_CHECKED_AT_ONCE) if len(users) else ()
+def _batches_by_count(users: Tensor, unpruned: Tensor) -> tuple[Tensor, ...]:
+    return users[unpruned[users].argsort()].split(_CHECK_BATCH_SIZE) if len(users) else ()
 
 
 def _last_winner(bonus: Tensor, vectors: Tensor, kernel: Kernel, found: Selection) -> Tensor:
-    """The place, from 1, of the last rival that would have beaten a pick, or 0 if none would.
+    """The rank, from 1, of the last unpruned candidate that would have beaten a pick, or 0.
 
-    `vectors` has the k picks and then the rivals. The first pick goes by relevance alone.
+    `vectors` has the k picks and then those candidates. The first pick goes by relevance alone.
     """
     k = found.picks.shape[1]
     earlier = found.picks[:, None, :-1].expand(-1, k - 1, -1)

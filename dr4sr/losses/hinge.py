@@ -7,8 +7,8 @@ from dr4sr.data.batch import Batch
 from dr4sr.losses.loss import Loss, Scores, Table
 from dr4sr.losses.samplers import UNIFORM, Sampler
 
-# Negatives are screened this many at a time, so that their vectors stay in cache.
-_SCREENED_AT_ONCE = 2048
+# Negatives are scored this many at a time, so that their vectors stay in cache.
+_CHUNK_SIZE = 2048
 
 
 class HingeLoss(Loss):
@@ -25,22 +25,22 @@ class HingeLoss(Loss):
         self.sampler = sampler
 
     def forward(self, queries: Tensor, batch: Batch, table: Table, similarity: Scores) -> Tensor:
-        asked = queries.index_select(0, batch.tensor(batch.examples.rows))
+        queries = queries.index_select(0, batch.tensor(batch.examples.rows))
         targets = batch.tensor(batch.examples.targets)
         drawn = batch.tensor(self.sampler.own(batch, table, self.draws))
-        scores = self._screen(asked, drawn, table, similarity) if self.draws > 1 else None
-        closest = drawn if scores is None else drawn.gather(1, scores.argmax(1, keepdim=True))
-        positive, negative = similarity.pairs(asked, table(torch.stack([targets, closest[:, 0]])))
-        lead = self.margin * similarity.margins(asked) - positive
-        losses = (lead + negative).relu()
+        scores = self._scores(queries, drawn, table, similarity) if self.draws > 1 else None
+        hardest = drawn if scores is None else drawn.gather(1, scores.argmax(1, keepdim=True))
+        positive, negative = similarity.pairs(queries, table(torch.stack([targets, hardest[:, 0]])))
+        offset = self.margin * similarity.margins(queries) - positive
+        losses = (offset + negative).relu()
         if self.rank_weighting:
             scores = negative[:, None] if scores is None else scores
-            violators = (lead[:, None] + scores > 0).to(losses.dtype).mean(1)
+            violators = (offset[:, None] + scores > 0).to(losses.dtype).mean(1)
             losses = losses * torch.log1p(len(table) * violators)
         return self.sampler.regularised(losses, table, targets, drawn)
 
     @torch.no_grad()
-    def _screen(self, asked: Tensor, drawn: Tensor, table: Table, similarity: Scores) -> Tensor:
-        size = max(_SCREENED_AT_ONCE // self.draws, 1)
-        parts = zip(asked[:, None].split(size), drawn.split(size), strict=True)
-        return torch.cat([similarity.pairs(some, table(items)) for some, items in parts])
+    def _scores(self, queries: Tensor, drawn: Tensor, table: Table, similarity: Scores) -> Tensor:
+        size = max(_CHUNK_SIZE // self.draws, 1)
+        parts = zip(queries[:, None].split(size), drawn.split(size), strict=True)
+        return torch.cat([similarity.pairs(block, table(items)) for block, items in parts])

@@ -28,14 +28,14 @@ class SetLoss(Loss):
     def forward(self, queries: Tensor, batch: Batch, table: Table, similarity: Scores) -> Tensor:
         targets = batch.tensor(target_sets(batch, self.config.targets))
         negatives = batch.tensor(self.sampler.own(batch, table, self.config.negatives))
-        asked = queries.index_select(0, batch.tensor(batch.examples.rows))[:, None]
-        scores = similarity.pairs(asked, table(torch.cat([targets.clamp(min=0), negatives], 1)))
-        wanted, unwanted = scores.split([targets.shape[1], negatives.shape[1]], 1)
+        queries = queries.index_select(0, batch.tensor(batch.examples.rows))[:, None]
+        scores = similarity.pairs(queries, table(torch.cat([targets.clamp(min=0), negatives], 1)))
+        positive, negative = scores.split([targets.shape[1], negatives.shape[1]], 1)
         previous = None
         if self.conditional:
             previous = batch.tensor(previous_items(batch, self.config.previous))
         jitter = max(self.config.shrinkage, JITTER)
-        losses = set_loss(self.vectors, targets, wanted, negatives, unwanted, previous, jitter)
+        losses = set_loss(self.vectors, targets, positive, negatives, negative, previous, jitter)
         return self.sampler.regularised(losses, table, targets[:, 0], negatives)
 
 
@@ -46,16 +46,16 @@ def target_sets(batch: Batch, size: int) -> Ints:
     """
     examples, sequences = batch.examples, batch.sequences
     rows, first = np.unique(examples.rows, return_index=True)
-    leading = np.full(len(sequences.items) + size, -1)
-    leading[rows] = examples.targets[first]
-    ahead = np.arange(1, size)
-    inside = ahead <= sequences.remaining[examples.rows, None]
-    later = np.where(inside, leading[examples.rows[:, None] + ahead], -1)
+    next_items = np.full(len(sequences.items) + size, -1)
+    next_items[rows] = examples.targets[first]
+    offsets = np.arange(1, size)
+    inside = offsets <= sequences.remaining[examples.rows, None]
+    later = np.where(inside, next_items[examples.rows[:, None] + offsets], -1)
     return np.column_stack([examples.targets, later])
 
 
 def previous_items(batch: Batch, count: int) -> Ints:
     """[examples, count]: the last items of each example's prefix, latest first, or -1."""
-    rows, ages = batch.examples.rows[:, None], np.arange(count)
-    items = batch.sequences.items[np.maximum(rows - ages, 0)]
-    return np.where(ages <= batch.sequences.positions[rows], items, -1)
+    rows, lags = batch.examples.rows[:, None], np.arange(count)
+    items = batch.sequences.items[np.maximum(rows - lags, 0)]
+    return np.where(lags <= batch.sequences.positions[rows], items, -1)

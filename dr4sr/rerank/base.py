@@ -1,4 +1,4 @@
-"""What every re-ranker shares: the checks, the dial and the meaning of -inf."""
+"""What every re-ranker shares: input checks, the strength and the meaning of -inf."""
 
 import math
 from abc import ABC, abstractmethod
@@ -71,12 +71,12 @@ class Reranker(ABC):
         else:
             positions = self.order(candidates, standardise(scores).to(self.features.dtype), length)
         positions = pad(positions, (0, k - length), value=-1)
-        found, safe = positions >= 0, positions.clamp(min=0)
-        items = candidates.gather(1, safe).where(found, -1)
-        scores = scores.gather(1, safe).where(found, -math.inf)
+        found, index = positions >= 0, positions.clamp(min=0)
+        items = candidates.gather(1, index).where(found, -1)
+        scores = scores.gather(1, index).where(found, -math.inf)
         if self.config.sort and self.config.window is None:
-            scores, places = scores.sort(dim=1, descending=True, stable=True)
-            items = items.gather(1, places)
+            scores, order = scores.sort(dim=1, descending=True, stable=True)
+            items = items.gather(1, order)
         return Ranked(items, scores)
 
     @abstractmethod
@@ -85,7 +85,7 @@ class Reranker(ABC):
 
 
 def standardise(scores: Tensor) -> Tensor:
-    """Each user's scores with mean 0 and deviation 1, so that a dial ignores scale and offset."""
+    """Each user's scores with mean 0 and variance 1, to make strengths comparable."""
     scores = scores.to(torch.promote_types(scores.dtype, torch.float32))
     # Measuring from the top keeps small differences between large scores exact.
     gaps = scores - scores.amax(1, keepdim=True)

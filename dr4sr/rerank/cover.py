@@ -17,7 +17,7 @@ from dr4sr.rerank.base import Reranker
 
 # The ridge, as a multiple of an item's mean number of categories. Chosen on validation.
 RIDGE = 4
-# A copy of a typical item loses about 1 / SCALE of log determinant, and on the dial that counts 1.
+# A duplicate costs about 1 / SCALE of log determinant, so relevance is divided by SCALE.
 SCALE = (1 + RIDGE) ** 2
 
 
@@ -31,24 +31,26 @@ class CoverDpp(Reranker):
         return int(self.categories.items.max(initial=0)) + 1
 
     def order(self, candidates: Tensor, relevance: Tensor, k: int) -> Tensor:
-        typical = max(len(self.categories.items) / len(self.categories), 1)
-        size = self._label_count + int(candidates.shape[1] * (k + 4 * typical))
+        mean_length = max(len(self.categories.items) / len(self.categories), 1)
+        size = self._label_count + int(candidates.shape[1] * (k + 4 * mean_length))
         theta, window, lists = 1 - self.strength, self.config.window, []
         for users in user_groups(torch.arange(len(candidates)), size):
-            items, own = candidates[users].cpu().numpy(), relevance[users].cpu() / SCALE
-            diagonal = torch.from_numpy(self.categories.lengths[items] + RIDGE * typical).float()
-            lists.append(greedy_map_rows(own, diagonal, self._shared(items), k, theta, window))
+            items, scaled = candidates[users].cpu().numpy(), relevance[users].cpu() / SCALE
+            diagonal = torch.from_numpy(
+                self.categories.lengths[items] + RIDGE * mean_length
+            ).float()
+            lists.append(greedy_map_rows(scaled, diagonal, self._rows(items), k, theta, window))
         return torch.cat(lists).to(candidates.device)
 
-    def _shared(self, items: Ints) -> Callable[[Tensor], Tensor]:
-        """From one pick per user to the categories that it shares with each of `items`."""
+    def _rows(self, items: Ints) -> Callable[[Tensor], Tensor]:
+        """From one pick per user to how many categories it shares with each of `items`."""
         (count, n), labels = items.shape, self._label_count
         found, marks = self.categories.take(items.ravel()), np.zeros(count * labels, bool)
         cells = found.owners // n * labels + found.items
 
         def rows(picks: Tensor) -> Tensor:
-            own = self.categories.take(items[np.arange(count), picks.numpy()])
-            marked = own.owners * labels + own.items
+            picked = self.categories.take(items[np.arange(count), picks.numpy()])
+            marked = picked.owners * labels + picked.items
             marks[marked] = True
             shared = np.bincount(found.owners, marks[cells], count * n)
             marks[marked] = False

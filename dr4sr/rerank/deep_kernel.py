@@ -24,7 +24,8 @@ from dr4sr.rerank.base import Reranker, standardise
 from dr4sr.training.task import Task
 
 SCHEDULE = Schedule(learning_rate=3e-3, round_steps=100, max_rounds=3, precision="float32")
-_BENDS = 4
+# log f is linear in the score, plus this many tanh steps.
+_STEPS = 4
 
 
 class DeepKernel(nn.Module):
@@ -37,14 +38,14 @@ class DeepKernel(nn.Module):
         )
         self.project = nn.Linear(feature_width, config.width, bias=False)
         self.level = nn.Parameter(torch.tensor(-1.5))
-        self.slopes = nn.Parameter(torch.full((_BENDS + 1,), -2.0))
-        self.bends = nn.Parameter(torch.linspace(-1, 3, _BENDS))
+        self.slopes = nn.Parameter(torch.full((_STEPS + 1,), -2.0))
+        self.bends = nn.Parameter(torch.linspace(-1, 3, _STEPS))
 
     def log_quality(self, relevance: Tensor) -> Tensor:
         """log f of standardised scores. -inf stays -inf."""
         available = relevance.isfinite()
-        known = relevance.where(available, 0)[..., None]
-        steps = torch.cat([known, torch.tanh(known - self.bends)], -1)
+        finite = relevance.where(available, 0)[..., None]
+        steps = torch.cat([finite, torch.tanh(finite - self.bends)], -1)
         return (self.level + steps @ softplus(self.slopes)).where(available, -torch.inf)
 
     def vectors(self, features: Tensor) -> Tensor:
@@ -74,24 +75,21 @@ class DeepKernelTask(Task[Tensor]):
         config: DeepKernelConfig,
     ) -> None:
         super().__init__()
-        relevance, places = standardise(scores.cpu()).topk(min(config.shown, scores.shape[1]))
-        shown = candidates.cpu().gather(1, places).where(relevance.isfinite(), 0)
+        relevance, positions = standardise(scores.cpu()).topk(min(config.shown, scores.shape[1]))
+        shown = candidates.cpu().gather(1, positions).where(relevance.isfinite(), 0)
         keys = shown.numpy() + len(features) * np.arange(len(shown))[:, None]
         chosen = torch.from_numpy(np.isin(keys, engaged.items + len(features) * engaged.owners))
         chosen &= relevance.isfinite()
-        useful = chosen.any(1)
-        if not useful.any():
+        has_positive = chosen.any(1)
+        if not has_positive.any():
             raise UserError(
                 "No user engaged with any of their best candidates, so `dpp-deep` has nothing "
                 "to learn from. Use `dpp`, which needs no training."
             )
         self.register_buffer("features", features, persistent=False)
-        for name, table in {
-            "shown": shown,
-            "relevance": relevance.float(),
-            "chosen": chosen,
-        }.items():
-            self.register_buffer(name, table[useful], persistent=False)
+        tables = {"shown": shown, "relevance": relevance.float(), "chosen": chosen}
+        for name, table in tables.items():
+            self.register_buffer(name, table[has_positive], persistent=False)
         self.network = DeepKernel(features.shape[1], config)
         self.batch_size = config.batch_size
 

@@ -25,19 +25,19 @@ def diverse_sets(
     """One set of up to `size` items from each sequence that can give two, padded with -1.
 
     The sequence is read in random order, and an item joins if it brings a new category. An item
-    with no category is its own.
+    with no category counts as a category of its own.
     """
     items = train.items[np.lexsort((rng.random(len(train.items)), train.owners))]
     rows, labels = np.arange(len(items)), items
     if categories is not None:
         found = categories.take(items)
-        bare = found.lengths == 0
-        rows = np.concatenate([found.owners, rows[bare]])
-        labels = np.concatenate([found.items + len(categories), items[bare]])
+        unlabelled = found.lengths == 0
+        rows = np.concatenate([found.owners, rows[unlabelled]])
+        labels = np.concatenate([found.items + len(categories), items[unlabelled]])
     keys = train.owners[rows] * (labels.max(initial=0) + 1) + labels
-    joins = np.zeros(len(items), dtype=bool)
-    joins[rows[np.unique(keys, return_index=True)[1]]] = True
-    sets = Sequences(items, train.offsets).keep(joins)
+    selected = np.zeros(len(items), dtype=bool)
+    selected[rows[np.unique(keys, return_index=True)[1]]] = True
+    sets = Sequences(items, train.offsets).keep(selected)
     sets = sets.keep(sets.positions < size)
     table = np.full((len(sets), size), -1)
     table[sets.owners, sets.positions] = sets.items
@@ -47,7 +47,7 @@ def diverse_sets(
 class DiversityKernelTask(Task[tuple[Tensor, Tensor]]):
     """Give a diverse set from one user's history a larger log det than a random set of its size.
 
-    With categories, V starts from them, so items of one category start alike.
+    With categories, V starts from them, so items of one category start similar.
     """
 
     def __init__(
@@ -60,12 +60,12 @@ class DiversityKernelTask(Task[tuple[Tensor, Tensor]]):
         super().__init__()
         self.sequences, self.config = train, config
         self.categories = categories if config.use_categories else None
-        start = normalize(torch.randn(item_count, config.width))
+        initial = normalize(torch.randn(item_count, config.width))
         if self.categories is not None:
-            known = category_features(self.categories, config.width)
-            start *= 0.5
-            start[:, : known.shape[1]] += known
-        self.rows = nn.Parameter(start)
+            features = category_features(self.categories, config.width)
+            initial *= 0.5
+            initial[:, : features.shape[1]] += features
+        self.rows = nn.Parameter(initial)
 
     def vectors(self) -> Tensor:
         """The unit rows V, for `dr4sr.dpp.likelihood.set_loss`."""
@@ -82,10 +82,8 @@ class DiversityKernelTask(Task[tuple[Tensor, Tensor]]):
             )
         sets = rng.permutation(sets)
         random = np.where(sets >= 0, rng.integers(len(self.rows), size=sets.shape), -1)
-        diverse, others = (
-            torch.from_numpy(t).split(self.config.batch_size) for t in (sets, random)
-        )
-        return list(zip(diverse, others, strict=True))
+        parts = (torch.from_numpy(table).split(self.config.batch_size) for table in (sets, random))
+        return list(zip(*parts, strict=True))
 
     def loss(self, batch: tuple[Tensor, Tensor]) -> Tensor:
         sets = torch.stack(tuple(batch)).to(self.rows.device)

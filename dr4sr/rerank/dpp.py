@@ -42,8 +42,8 @@ class RbfDpp(Dpp):
             return super().order(candidates, relevance, k)
         theta, window = 1 - self.strength, self.config.window
         lists = []
-        everyone = torch.arange(len(candidates), device=candidates.device)
-        for users in user_groups(everyone, candidates.shape[1] ** 2):
+        all_users = torch.arange(len(candidates), device=candidates.device)
+        for users in user_groups(all_users, candidates.shape[1] ** 2):
             matrix = similarity_matrix(self.features[candidates[users]], self.kernel)
             matrix = clip_eigenvalues(restrict(matrix, relevance[users].isfinite()))
             # Clipping lifts the diagonal most for common items, which would pass for relevance.

@@ -24,8 +24,8 @@ from dr4sr.rerank.base import Reranker, best_available
 from dr4sr.training.task import Task
 
 SCHEDULE = Schedule(learning_rate=1e-2, round_steps=100, max_rounds=4, precision="float32")
-# A candidate's crowding is measured against the others at these cosine sharpnesses.
-_SHARPNESSES = (3.0, 10.0)
+# Of the kernel density estimates around each candidate.
+_INVERSE_TEMPERATURES = (3.0, 10.0)
 
 
 class DppNet(nn.Module):
@@ -35,17 +35,17 @@ class DppNet(nn.Module):
         super().__init__()
         self.log_sharpness = nn.Parameter(torch.linspace(0.5, 2.5, config.heads))
         self.read = nn.Sequential(
-            nn.Linear(2 * config.heads + len(_SHARPNESSES) + 2, config.hidden),
+            nn.Linear(2 * config.heads + len(_INVERSE_TEMPERATURES) + 2, config.hidden),
             nn.ReLU(),
             nn.Linear(config.hidden, 1),
         )
 
-    def describe(self, cosines: Tensor, available: Tensor) -> Tensor:
-        """What no pick changes, [users, inputs, n]: how crowded each item's surroundings are."""
+    def static_inputs(self, cosines: Tensor, available: Tensor) -> Tensor:
+        """The static inputs [users, inputs, n]: the log of the pool's size and of local density."""
         weights = available.to(cosines.dtype)[:, None]
         size = weights.sum(2, keepdim=True).expand_as(weights)
-        crowds = [weights @ ((cosines - 1) * sharpness).exp_() for sharpness in _SHARPNESSES]
-        return torch.cat([size / 100, *crowds], 1).clamp(min=1e-2).log()
+        densities = [weights @ ((cosines - 1) * beta).exp_() for beta in _INVERSE_TEMPERATURES]
+        return torch.cat([size / 100, *densities], 1).clamp(min=1e-2).log()
 
     def inhibition(self, cosines: Tensor, available: Tensor) -> Tensor:
         """log(1 − softmax) [users, picks, heads, n], from the picks' cosines [users, picks, n]."""
@@ -53,12 +53,12 @@ class DppNet(nn.Module):
         attention = (logits - 1e4 * ~available[:, None, None]).softmax(-1)
         return torch.log(1 + 1e-4 - attention)
 
-    def forward(self, description: Tensor, inhibition: Tensor, count: Tensor) -> Tensor:
+    def forward(self, static: Tensor, inhibition: Tensor, count: Tensor) -> Tensor:
         """Logits [users, n] of the marginals, given the summed inhibition of `count` picks."""
         picked = (count / 10)[:, None, None].expand(-1, 1, inhibition.shape[2])
         # One pick's share of attention spans orders of magnitude, so it is read on both scales.
         magnitude = (1e-2 - inhibition).clamp(min=1e-3).log() / 2 + 1
-        inputs = torch.cat([description, 10 * inhibition.clamp(min=-1), magnitude, picked], 1)
+        inputs = torch.cat([static, 10 * inhibition.clamp(min=-1), magnitude, picked], 1)
         return self.read(inputs.mT)[..., 0]
 
     @torch.no_grad()
@@ -71,17 +71,17 @@ class DppNet(nn.Module):
         window: int | None = None,
     ) -> Tensor:
         """Positions [users, k], each with the most `gains(log marginals, step)`."""
-        available, left = relevance.isfinite(), relevance.clone()
+        available, remaining = relevance.isfinite(), relevance.clone()
         cosines = vectors @ vectors.mT
-        description = self.describe(cosines, available)
+        static = self.static_inputs(cosines, available)
         users = torch.arange(len(vectors), device=vectors.device)
         total = cosines.new_zeros(len(vectors), len(self.log_sharpness), vectors.shape[1])
         recent: list[Tensor] = []
         picks = []
         for step in range(k):
-            logits = self(description, total, total.new_full((len(vectors),), len(recent)))
-            picks.append(best_available(gains(logsigmoid(logits), step), left))
-            left[users, picks[-1].clamp(min=0)] = -math.inf
+            logits = self(static, total, total.new_full((len(vectors),), len(recent)))
+            picks.append(best_available(gains(logsigmoid(logits), step), remaining))
+            remaining[users, picks[-1].clamp(min=0)] = -math.inf
             recent.append(self.inhibition(cosines[users, picks[-1], None], available)[:, 0])
             total += recent[-1]
             if len(recent) == window:
@@ -91,11 +91,11 @@ class DppNet(nn.Module):
     def sample(self, vectors: Tensor, k: int, generator: Generator | None = None) -> Tensor:
         """Draw k of unit `vectors` [users, n, d], one at a time in proportion to the marginals."""
 
-        def race(log_marginals: Tensor, step: int) -> Tensor:
+        def gumbel_perturbed(log_marginals: Tensor, step: int) -> Tensor:
             uniform = torch.empty_like(log_marginals).uniform_(1e-20, 1, generator=generator)
             return log_marginals - uniform.log_().neg_().log_()
 
-        return self.pick(vectors, vectors.new_zeros(vectors.shape[:2]), k, race)
+        return self.pick(vectors, vectors.new_zeros(vectors.shape[:2]), k, gumbel_perturbed)
 
 
 class DppNetTask(Task[tuple[Tensor, Tensor]]):
@@ -136,17 +136,18 @@ class DppNetTask(Task[tuple[Tensor, Tensor]]):
     def loss(self, batch: tuple[Tensor, Tensor]) -> Tensor:
         rows, steps = batch
         candidates, paths = self.candidates[rows], self.paths[rows]
-        places = torch.arange(paths.shape[1], device=paths.device)
-        picks = paths.where(places < steps.to(paths.device)[:, None], -1)
+        positions = torch.arange(paths.shape[1], device=paths.device)
+        picks = paths.where(positions < steps.to(paths.device)[:, None], -1)
         vectors, available = self.features[candidates], candidates >= 0
         given = members(picks, candidates.shape[1])
         ensemble = restrict(similarity_matrix(vectors, ShiftedCosine()), available)
         exact = conditional_marginals(ensemble, given)
 
-        cosines, made = vectors @ vectors.mT, picks >= 0
-        own = cosines.take_along_dim(picks.clamp(min=0)[:, :, None], 1)
-        inhibition = (self.network.inhibition(own, available) * made[:, :, None, None]).sum(1)
-        logits = self.network(self.network.describe(cosines, available), inhibition, made.sum(1))
+        cosines, picked = vectors @ vectors.mT, picks >= 0
+        pick_cosines = cosines.take_along_dim(picks.clamp(min=0)[:, :, None], 1)
+        inhibition = self.network.inhibition(pick_cosines, available) * picked[:, :, None, None]
+        static = self.network.static_inputs(cosines, available)
+        logits = self.network(static, inhibition.sum(1), picked.sum(1))
         return (logits.sigmoid() - exact).abs()[available & ~given].mean()
 
 
@@ -158,8 +159,8 @@ class DppNetReranker(Reranker):
     usual_strength = 0.45
 
     def order(self, candidates: Tensor, relevance: Tensor, k: int) -> Tensor:
-        everyone = torch.arange(len(candidates), device=candidates.device)
-        groups = user_groups(everyone, candidates.shape[1] ** 2)
+        all_users = torch.arange(len(candidates), device=candidates.device)
+        groups = user_groups(all_users, candidates.shape[1] ** 2)
         return torch.cat([self._order(candidates[users], relevance[users], k) for users in groups])
 
     def _order(self, candidates: Tensor, relevance: Tensor, k: int) -> Tensor:

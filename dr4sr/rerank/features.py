@@ -1,4 +1,4 @@
-"""The unit vectors by which items are alike or not."""
+"""Unit item features, whose cosines are the similarities that re-rankers use."""
 
 import math
 

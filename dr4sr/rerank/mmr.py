@@ -16,27 +16,27 @@ class Mmr(Reranker):
 
     usual_strength = 0.75
 
-    def likeness(self, cosines: Tensor) -> Tensor:
-        """One figure per candidate from its cosines [users, picks, n] with the picks."""
+    def redundancy(self, cosines: Tensor) -> Tensor:
+        """Each candidate's similarity to the list, from its cosines [users, picks, n]."""
         return cosines.mean(1)
 
     def order(self, candidates: Tensor, relevance: Tensor, k: int) -> Tensor:
         strength, memory = self.strength, (self.config.window or k) - 1
         lists = candidates.new_empty(len(candidates), k)
-        everyone = torch.arange(len(candidates), device=candidates.device)
-        for users in user_groups(everyone, candidates.shape[1] * self.features.shape[1]):
+        all_users = torch.arange(len(candidates), device=candidates.device)
+        for users in user_groups(all_users, candidates.shape[1] * self.features.shape[1]):
             vectors = torch.embedding(self.features, candidates[users])
             rows = cosine_rows(vectors, Linear(jitter=0), k)
-            left = relevance[users]
-            cosines = left.new_empty(len(users), k, left.shape[1])
+            remaining = relevance[users]
+            cosines = remaining.new_empty(len(users), k, remaining.shape[1])
             for step in range(k):
-                gains = left
+                gains = remaining
                 if step and memory:
-                    likeness = self.likeness(cosines[:, max(0, step - memory) : step])
-                    gains = (1 - strength) * left - strength * likeness
-                lists[users, step] = pick = best_available(gains, left)
+                    redundancy = self.redundancy(cosines[:, max(0, step - memory) : step])
+                    gains = (1 - strength) * remaining - strength * redundancy
+                lists[users, step] = pick = best_available(gains, remaining)
                 pick = pick.clamp(min=0)
-                left.scatter_(1, pick[:, None], -math.inf)
+                remaining.scatter_(1, pick[:, None], -math.inf)
                 cosines[:, step] = rows(pick)
         return lists
 
@@ -46,5 +46,5 @@ class MaxMmr(Mmr):
 
     usual_strength = 0.65
 
-    def likeness(self, cosines: Tensor) -> Tensor:
+    def redundancy(self, cosines: Tensor) -> Tensor:
         return cosines.amax(1)

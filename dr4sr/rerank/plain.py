@@ -36,8 +36,8 @@ def diversify(
     Give -inf to an item that must not be listed. `settings` are those of the section `rerank`,
     such as `strength`. `dpp-deep` and `dppnet` need the `network` from `learn_reranker`.
     """
-    table, labels = _tensor(scores), _numbered(categories)
-    config, features, candidates, best = _problem(table, embeddings, labels, k, settings)
+    table, labels = _tensor(scores), _encode_labels(categories)
+    config, features, candidates, best = _prepare(table, embeddings, labels, k, settings)
     ranked = build_reranker(method, features, config, network, labels)(candidates, best, k)
     return ranked if table.ndim == 2 else Ranked(ranked.items[0], ranked.scores[0])
 
@@ -52,14 +52,14 @@ def learn_reranker(
     **settings: Any,
 ) -> nn.Module:
     """Train a learned method's network. `engaged` has the items that each row's user then chose."""
-    labels = _numbered(categories)
-    _, features, candidates, best = _problem(_tensor(scores), embeddings, labels, 1, settings)
+    labels = _encode_labels(categories)
+    _, features, candidates, best = _prepare(_tensor(scores), embeddings, labels, 1, settings)
     chosen = None if engaged is None else Sequences.from_lists(engaged)
     network = learn(method, features.cpu(), candidates.cpu(), best.cpu(), chosen, seed=seed)
     return network.to(features.device)
 
 
-def _problem(
+def _prepare(
     scores: Tensor,
     embeddings: Table | None,
     categories: Sequences | None,
@@ -79,16 +79,16 @@ def _problem(
     return config, features, candidates, best
 
 
-def _numbered(categories: Labels | None) -> Sequences | None:
+def _encode_labels(categories: Labels | None) -> Sequences | None:
     if categories is None:
         return None
-    numbers: dict[Hashable, int] = {}
+    codes: dict[Hashable, int] = {}
     rows = [
-        one if isinstance(one, Iterable) and not isinstance(one, str) else [one]
-        for one in (categories.tolist() if isinstance(categories, Tensor) else categories)
+        labels if isinstance(labels, Iterable) and not isinstance(labels, str) else [labels]
+        for labels in (categories.tolist() if isinstance(categories, Tensor) else categories)
     ]
     return Sequences.from_lists(
-        [sorted({numbers.setdefault(label, len(numbers)) for label in row}) for row in rows]
+        [sorted({codes.setdefault(label, len(codes)) for label in row}) for row in rows]
     )
 
 

@@ -7,12 +7,12 @@ from itertools import product
 from dr4sr.config.diversity import RerankConfig
 
 STRENGTHS = (0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 1.0)
-# The dial already does what an alpha above 1 is for, at a fraction of the cost.
+# The strength already does what an alpha above 1 is for, at a fraction of the cost.
 ALPHAS = (0.75, 1.0)
 SIGMAS = (0.5, 1.0, 2.0)
 # Once a setting loses this share of the accuracy, or the budget if larger, none stronger is tried.
-_HOPELESS = 0.1
-_HALVINGS = 3
+_STOP_LOSS = 0.1
+_BISECTIONS = 3
 
 
 @dataclass(frozen=True)
@@ -43,22 +43,22 @@ def search(
     max_loss: float | None = None,
     reach: float = 0,
 ) -> list[Trial]:
-    """`measure` a `grid`, at least up to the strength `reach`.
+    """`measure` a `grid`, at min_accuracy up to the strength `reach`.
 
-    With `max_loss`, also close in on the strength that just spends it.
+    With `max_loss`, also bisect for the strength that just spends it.
     """
     trials = [Trial(configs[0], measure(configs[0]))]
-    plain, ended = trials[0].metrics[accuracy], set()
+    plain, stopped = trials[0].metrics[accuracy], set()
     for config in configs[1:]:
-        if (config.alpha, config.sigma) not in ended or (config.strength or 0) <= reach:
+        if (config.alpha, config.sigma) not in stopped or (config.strength or 0) <= reach:
             trials.append(Trial(config, measure(config)))
-            if trials[-1].metrics[accuracy] < (1 - max(_HOPELESS, max_loss or 0)) * plain:
-                ended.add((config.alpha, config.sigma))
+            if trials[-1].metrics[accuracy] < (1 - max(_STOP_LOSS, max_loss or 0)) * plain:
+                stopped.add((config.alpha, config.sigma))
     if max_loss is not None:
         best = most_diverse(trials, max_loss, accuracy, diversity).config
         low = best.strength or 0
-        for halving in range(1, _HALVINGS + 1) if low < 1 else ():
-            middle = round(low + STRENGTHS[0] / 2**halving, 4)
+        for step in range(1, _BISECTIONS + 1) if low < 1 else ():
+            middle = round(low + STRENGTHS[0] / 2**step, 4)
             config = replace(best, strength=middle)
             trials.append(Trial(config, measure(config)))
             if trials[-1].metrics[accuracy] >= (1 - max_loss) * plain:
@@ -72,6 +72,6 @@ def most_diverse(trials: Sequence[Trial], max_loss: float, accuracy: str, divers
     `accuracy` and `diversity` name metrics. One of the trials has a strength of 0.
     """
     plain = next(trial for trial in trials if trial.config.strength == 0)
-    least = (1 - max_loss) * plain.metrics[accuracy]
-    allowed = [trial for trial in trials if trial.metrics[accuracy] >= least]
+    min_accuracy = (1 - max_loss) * plain.metrics[accuracy]
+    allowed = [trial for trial in trials if trial.metrics[accuracy] >= min_accuracy]
     return max(allowed, key=lambda trial: (trial.metrics[diversity], trial.metrics[accuracy]))

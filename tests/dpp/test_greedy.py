@@ -79,7 +79,7 @@ def test_a_low_rank_kernel_is_filled_by_relevance(dtype):
     assert (relevance.gather(1, lists)[:, 3:].diff() < 0).all()
 
 
-def test_a_duplicate_waits_until_its_twin_leaves_the_window():
+def test_a_duplicate_waits_until_its_original_leaves_the_window():
     features = torch.eye(4)[[0, 0, 1, 2, 3]]
     matrix, relevance = (features @ features.T)[None], torch.tensor([[5.0, 4, 3, 2, 1]])
     assert greedy_map(relevance, matrix, 5).tolist() == [[0, 2, 3, 4, 1]]

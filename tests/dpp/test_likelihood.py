@@ -11,7 +11,7 @@ from dr4sr.dpp.likelihood import conditional_marginals, k_log_likelihood, log_li
 
 
 def subsets(items):
-    return [list(one) for size in range(len(items) + 1) for one in combinations(items, size)]
+    return [list(part) for size in range(len(items) + 1) for part in combinations(items, size)]
 
 
 def enumerated_loss(vectors, targets, target_scores, negatives, negative_scores, previous):
@@ -92,8 +92,8 @@ def test_set_loss_has_the_right_first_and_second_derivatives():
 def test_likelihoods_and_marginals_equal_enumeration():
     factors = torch.randn(5, 7, dtype=torch.float64)
     ensemble, sets = factors @ factors.T, subsets(range(5))
-    masks = torch.tensor([[i in one for i in range(5)] for one in sets])
-    weights = torch.stack([ensemble[one][:, one].det() for one in sets])
+    masks = torch.tensor([[i in subset for i in range(5)] for subset in sets])
+    weights = torch.stack([ensemble[subset][:, subset].det() for subset in sets])
     torch.testing.assert_close(log_likelihood(ensemble, masks).exp(), weights / weights.sum())
 
     same_size = (masks.sum(1)[:, None] == masks.sum(1)).double()

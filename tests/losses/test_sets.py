@@ -52,14 +52,14 @@ def test_the_loss_equals_enumeration_of_all_subsets(name, shrinkage):
     negatives, unit, expected = negatives_outside(BATCH, ITEMS, 3), normalize(KERNEL), []
     share = shrinkage or JITTER
     similarity = (1 - share) * unit @ unit.T + share * torch.eye(ITEMS, dtype=torch.float64)
-    for (row, previous, wanted), others in zip(SETS, negatives.tolist(), strict=True):
+    for (row, previous, targets), others in zip(SETS, negatives.tolist(), strict=True):
         quality = (0.3 * VECTORS @ QUERIES[row]).exp()
         ensemble = quality[:, None] * similarity * quality
-        given, free = previous - wanted if name == "cdsl" else set(), wanted | set(others)
+        given, free = previous - targets if name == "cdsl" else set(), targets | set(others)
         subsets = chain.from_iterable(combinations(free, n) for n in range(len(free) + 1))
-        sets = [[*given, *one] for one in (wanted, *subsets)]
-        own, *every = (ensemble[one][:, one].det() for one in sets)
-        expected.append(-(own / sum(every)).log())
+        sets = [[*given, *subset] for subset in (targets, *subsets)]
+        observed, *weights = (ensemble[subset][:, subset].det() for subset in sets)
+        expected.append(-(observed / sum(weights)).log())
     torch.testing.assert_close(losses(name, shrinkage=shrinkage), torch.stack(expected))
 
 

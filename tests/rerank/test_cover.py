@@ -15,11 +15,11 @@ def test_it_equals_naive_greedy_by_determinants(window):
     settings = {"strength": 0.6, "window": window, "sort": False}
     lists = diversify(scores, None, 7, "dpp-cover", labels, **settings).items
     assert not lists.equal(torch.tensor(scores).topk(7).indices)
-    for actual, own in zip(lists.tolist(), scores, strict=True):
+    for actual, row in zip(lists.tolist(), scores, strict=True):
         for step, item in enumerate(actual):
             near = actual[:step][-2:] if window else actual[:step]
             gains = {
-                i: 0.4 * own[i] / own.std()
+                i: 0.4 * row[i] / row.std()
                 + 0.6 * SCALE * np.linalg.slogdet(kernel[np.ix_([*near, i], [*near, i])])[1]
                 for i in set(range(20)) - set(actual[:step])
             }

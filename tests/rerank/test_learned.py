@@ -83,7 +83,7 @@ def test_a_diverse_set_comes_from_one_history_and_repeats_no_category():
 
 
 @pytest.mark.parametrize("use_categories", [False, True])
-def test_the_diversity_kernel_makes_substitutes_alike(use_categories):
+def test_the_diversity_kernel_makes_substitutes_similar(use_categories):
     # Each user has one item from each of three groups.
     groups = torch.arange(12) // 4
     train = Sequences.from_lists((torch.randint(4, (400, 3)) + torch.tensor([0, 4, 8])).tolist())

@@ -58,7 +58,7 @@ def test_the_picks_are_sorted_by_score_unless_there_is_a_window(build, problem):
 
 
 @pytest.mark.parametrize(("scale", "offset"), [(1e-30, 0), (1e200, 0), (0.01, 1e6), (7, -300)])
-def test_the_dial_ignores_scale_and_offset(build, problem, scale, offset):
+def test_the_strength_ignores_scale_and_offset(build, problem, scale, offset):
     features, candidates, scores = problem
     reranker = build(features, strength=0.9)
     moved = reranker(candidates, scores.double() * scale + offset, 8)
@@ -91,8 +91,8 @@ def test_duplicates_and_tied_scores_give_a_full_list(build, problem, window):
     features, candidates, scores = problem
     scores[0] = 4
     reranker = build(features[torch.arange(60) % 2], strength=0.8, window=window)
-    for items, own in zip(reranker(candidates, scores, 12).items, candidates, strict=True):
-        assert len(set(items.tolist()) & set(own.tolist())) == 12
+    for items, pool in zip(reranker(candidates, scores, 12).items, candidates, strict=True):
+        assert len(set(items.tolist()) & set(pool.tolist())) == 12
 
 
 @pytest.mark.parametrize("method", ["mmr", "mmr-max", "dpp", "dpp-rbf"])

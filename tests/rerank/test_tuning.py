@@ -8,8 +8,8 @@ from dr4sr.rerank.tuning import Trial, grid, most_diverse, search
 
 def test_the_most_diverse_setting_within_the_budget_wins():
     rows = [(0.2, 0.49, 2), (0, 0.5, 1), (0.4, 0.48, 3), (0.6, 0.4, 4)]
-    trials = [Trial(RerankConfig(strength=s), {"ndcg": n, "spread": d}) for s, n, d in rows]
-    chosen = [most_diverse(trials, loss, "ndcg", "spread") for loss in (0, 0.03, 0.05, 1)]
+    trials = [Trial(RerankConfig(strength=s), {"ndcg": n, "diversity": d}) for s, n, d in rows]
+    chosen = [most_diverse(trials, loss, "ndcg", "diversity") for loss in (0, 0.03, 0.05, 1)]
     assert [trial.config.strength for trial in chosen] == [0, 0.2, 0.4, 0.6]
 
 
@@ -27,10 +27,10 @@ def test_the_grid_search_finds_a_kernel_that_separates_copies():
     assert most_diverse(trials, 0, "ndcg@2", "mean_distance@2").metrics["mean_distance@2"] == 1
 
 
-def test_the_search_closes_in_on_the_budget_and_stops_when_it_is_hopeless():
+def test_the_search_bisects_to_the_budget_and_stops_early():
     def measure(config):
-        return {"ndcg": 1 - config.strength**2, "spread": config.strength}
+        return {"ndcg": 1 - config.strength**2, "diversity": config.strength}
 
-    trials = search(grid("dpp", RerankConfig()), measure, "ndcg", "spread", max_loss=0.07)
+    trials = search(grid("dpp", RerankConfig()), measure, "ndcg", "diversity", max_loss=0.07)
     assert max(trial.config.strength for trial in trials) == 0.4
-    assert 0 <= 0.07**0.5 - most_diverse(trials, 0.07, "ndcg", "spread").config.strength < 0.0125
+    assert 0 <= 0.07**0.5 - most_diverse(trials, 0.07, "ndcg", "diversity").config.strength < 0.0125

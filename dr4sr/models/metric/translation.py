@@ -15,7 +15,7 @@ from dr4sr.nn.evaluation_cache import EvaluationCache
 from dr4sr.nn.sparse import Rows, multiply, rows_of
 
 
-class _Product(torch.autograd.Function):
+class _SparseMatmul(torch.autograd.Function):
     """A fixed sparse matrix times x. Each derivative is a product with the transpose."""
 
     @staticmethod
@@ -25,22 +25,22 @@ class _Product(torch.autograd.Function):
 
     @staticmethod
     def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor, None, None]:
-        return _Product.apply(gradient, *ctx.arguments), None, None
+        return _SparseMatmul.apply(gradient, *ctx.arguments), None, None
 
 
-class Means(nn.Module):
+class NeighbourMeans(nn.Module):
     """For each row of a matrix, the mean of the vectors at its non-zero columns, or 0."""
 
-    def __init__(self, links: csr_array) -> None:
+    def __init__(self, adjacency: csr_array) -> None:
         super().__init__()
-        links = csr_array(links > 0, dtype=np.float32)
-        shares = csr_array(diags_array(1 / np.maximum(links.sum(1), 1)) @ links)
-        for number, part in enumerate((*rows_of(shares), *rows_of(csr_array(shares.T)))):
+        adjacency = csr_array(adjacency > 0, dtype=np.float32)
+        normalised = csr_array(diags_array(1 / np.maximum(adjacency.sum(1), 1)) @ adjacency)
+        for number, part in enumerate((*rows_of(normalised), *rows_of(csr_array(normalised.T)))):
             self.register_buffer(f"part{number}", part, persistent=False)
 
     def forward(self, vectors: Tensor) -> Tensor:
         parts = tuple(self.buffers())
-        return _Product.apply(vectors, parts[:3], parts[3:])
+        return _SparseMatmul.apply(vectors, parts[:3], parts[3:])
 
 
 class Translated(Distance):
@@ -63,15 +63,16 @@ class Translated(Distance):
         super().__init__(radius)
         self.pull, self.neighbourhood = pull, neighbourhood
         cells = np.ones(len(histories.items)), (histories.owners, histories.items)
-        links = csr_array(cells, (len(histories), item_count))
-        self.of_users, self.of_items = Means(links), Means(csr_array(links.T))
+        adjacency = csr_array(cells, (len(histories), item_count))
+        self.of_users = NeighbourMeans(adjacency)
+        self.of_items = NeighbourMeans(csr_array(adjacency.T))
         self.joined = EvaluationCache()
 
     def queries(self, states: Tensor, history_means: Callable[[], Tensor]) -> Tensor:
         return torch.cat([clip(states, self.radius), history_means()], 1)
 
     def items(self, vectors: Tensor, users: Tensor | None) -> Tensor:
-        """Where users have no vectors, each stands at the mean of its items."""
+        """Where users have no vectors, each is the mean of its items."""
 
         def join() -> Tensor:
             means = self.of_items(self.of_users(vectors) if users is None else users)
@@ -94,5 +95,5 @@ class Translated(Distance):
     def penalty(self, positives: Callable[[], tuple[Tensor, Tensor]]) -> Tensor:
         queries, vectors = positives()
         (u, a), (v, b) = queries.chunk(2, -1), vectors.chunk(2, -1)
-        apart = (u - a).square().sum(1) + (v - b).square().sum(1)
-        return (self.neighbourhood * apart - self.pull * self.pairs(queries, vectors)).mean()
+        gaps = (u - a).square().sum(1) + (v - b).square().sum(1)
+        return (self.neighbourhood * gaps - self.pull * self.pairs(queries, vectors)).mean()

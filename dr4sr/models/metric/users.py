@@ -23,7 +23,7 @@ class PrefixMean(Encoder):
 
 
 class UserModel(Model):
-    """A sequence with no trained user behind it stands at the mean of its items so far."""
+    """A sequence without a trained user is represented by the mean of its prefix."""
 
     trained: Tensor
 
@@ -46,20 +46,20 @@ class UserModel(Model):
         return self.users.weight
 
     def trained_users(self, batch: Batch) -> Ints:
-        """The user behind each sequence, or -1 if that user has no trained vector."""
+        """Each sequence's user, or -1 if that user has no trained vector."""
         if batch.users is None:
             return np.full(len(batch), -1)
         return np.where(self.trained[batch.tensor(batch.users)].cpu().numpy(), batch.users, -1)
 
     def by_user(
-        self, batch: Batch, known: Callable[[Tensor], Tensor], other: Callable[[], Tensor]
+        self, batch: Batch, lookup: Callable[[Tensor], Tensor], fallback: Callable[[], Tensor]
     ) -> Tensor:
-        """[T, d]: what is `known` of each row's user, or else the `other` value of that row."""
+        """[T, d]: `lookup` of each row's user, or the row's `fallback` for an untrained user."""
         users = self.trained_users(batch)
-        own = known(batch.tensor(users.clip(0))).index_select(0, batch.owners)
+        vectors = lookup(batch.tensor(users.clip(0))).index_select(0, batch.owners)
         if (users >= 0).all():
-            return own
-        return torch.where(batch.tensor(users >= 0)[batch.owners, None], own, other())
+            return vectors
+        return torch.where(batch.tensor(users >= 0)[batch.owners, None], vectors, fallback())
 
     def completed(self, batch: Batch) -> Batch:
         """A user's first item is a target too, at a new row before the others."""
@@ -70,8 +70,8 @@ class UserModel(Model):
         longer = Sequences.from_lengths(items, sequences.lengths + known)
         owners = sequences.owners[examples.rows]
         # It has the weight and the source of its sequence's first example.
-        alike = examples.take(np.unique(owners, return_index=True)[1][known])
-        first = replace(alike, rows=longer.offsets[:-1][known], targets=sequences.items[starts])
+        template = examples.take(np.unique(owners, return_index=True)[1][known])
+        first = replace(template, rows=longer.offsets[:-1][known], targets=sequences.items[starts])
         later = replace(examples, rows=examples.rows + shifts[owners])
         return replace(batch, sequences=longer, examples=Examples.concatenate([first, later]))
 
