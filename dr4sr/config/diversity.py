@@ -153,7 +153,7 @@ class SimulateConfig:
     items: Several = 1000
     # The most users to score on. They are at most half of all, and D2RL trains on the others.
     users: Count = 500
-    # The most liked items that an agent is told of at the start, and that D2RL's state holds.
+    # The most liked items that an agent is told of at the start.
     recent: Count = 10
     # The share of the catalogue that a user would at first more likely accept than refuse.
     liked_share: Annotated[float, Bounds(0.001, 0.5)] = 0.05

@@ -51,5 +51,5 @@ def simulated(context: Context) -> Result:
         }
 
     depends = {"model": trained.key, "simulate": config.simulate, "seeds": seeds}
-    stage = context.store.get(Stage("simulate", 1, depends), build)
+    stage = context.store.get(Stage("simulate", 2, depends), build)
     return {"agents": stage.summary, "seeds": len(seeds)}

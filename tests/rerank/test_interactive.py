@@ -66,23 +66,40 @@ def test_c2ucb_equals_ridge_regression(simulator):
     torch.testing.assert_close(agent.bounds()[0], features @ inverse @ seen.T @ rewards + bonus)
 
 
-def test_the_state_is_the_latest_liked_items(simulator):
-    agent = D2rl(simulator.features, CONFIG, torch.Generator())
-    agent.start(torch.tensor([[-1, -1, 1], [1, 2, 3]]))
-    agent.observe(torch.tensor([[7, 8, 9]] * 2), torch.tensor([[0, 1, 0], [1, 0, 1]]).bool())
-    assert agent.state.tolist() == [[-1, 1, 8], [3, 7, 9]]
+def test_the_state_holds_the_ridge_estimate_and_all_feedback(simulator):
+    features = simulator.features
+    agent = D2rl(features, CONFIG, torch.Generator())
+    agent.start(torch.tensor([[-1, 4, 7]]))
+    agent.observe(torch.tensor([[1, 2, 3]]), torch.tensor([[False, True, False]]))
+    agent.observe(torch.tensor([[5, 6, 8]]), torch.tensor([[True, True, False]]))
+    known, accepted, refused = features[[4, 7]], features[[2, 5, 6]], features[[1, 3, 8]]
+    seen, rewards = torch.cat([known, accepted, refused]), torch.tensor([1.0] * 5 + [0] * 3)
+    estimate = torch.linalg.solve(CONFIG.ridge * torch.eye(8) + seen.T @ seen, seen.T @ rewards)
+    directions = normalize(torch.stack([estimate, known.mean(0)]))
+    feedback = torch.stack([accepted.sum(0), refused.sum(0)]) / 6
+    torch.testing.assert_close(agent.state()[0], torch.cat([directions, feedback]))
+
+
+def test_the_untrained_actor_is_c2ucb_without_exploration(simulator):
+    greedy = C2ucb(simulator.features, replace(CONFIG, exploration=0))
+    untrained = D2rl(simulator.features, CONFIG, torch.Generator())
+    curves = (score(simulator, agent, torch.arange(80), 0) for agent in (greedy, untrained))
+    np.testing.assert_allclose(*curves, rtol=1e-5)
 
 
 def test_ddpg_finds_the_rewarded_action(simulator):
     config = replace(CONFIG, d2rl=D2rlConfig(actor_learning_rate=0.01, critic_learning_rate=0.01))
     agent = D2rl(simulator.features, config, torch.Generator())
-    best = torch.eye(8)[0]
-    states = normalize(torch.randn(120, 64, 3, 8), dim=-1)
-    assert (agent.actor(states[0]) @ best).mean() < 0.2
+    states = normalize(torch.randn(120, 64, 4, 8), dim=-1)
+
+    def reward(state, action):
+        return (action * normalize(state[:, 1] - state[:, 3])).sum(1)
+
+    assert reward(states[0], agent.actor(states[0])).mean() < 0.2
     for state in states:
         action = normalize(torch.randn(64, 8))
-        agent.update(state, action, action @ best, state)
-    assert (agent.actor(states[0]) @ best).mean() > 0.9
+        agent.update(state, action, reward(state, action), state)
+    assert reward(states[0], agent.actor(states[0])).mean() > 0.9
 
 
 def test_too_small_a_catalogue_is_refused(log):

@@ -8,7 +8,7 @@ from dr4sr.rerank.interactive.simulator import diverse_slates, vectors_of
 
 
 class StaticList:
-    """Rank once by likeness to the known items, and show that list a page at a time."""
+    """Rank once by similarity to the known items, and show that list a page at a time."""
 
     def __init__(self, features: Tensor, config: SimulateConfig) -> None:
         self.features, self.config = features, config
@@ -36,24 +36,27 @@ class C2ucb:
         users, width = len(liked), self.features.shape[1]
         self.covariance = torch.eye(width).repeat(users, 1, 1) / self.config.ridge
         self.variances = torch.full((users, len(self.features)), 1 / self.config.ridge)
-        self.rewarded = torch.zeros(users, width)
+        self.accepted_sum = torch.zeros(users, width)
         self.observe(liked, liked >= 0)
+
+    def coefficients(self) -> Tensor:
+        """Each user's estimate [users, d], from accepted and refused items alike."""
+        return (self.covariance @ self.accepted_sum[:, :, None])[:, :, 0]
 
     def bounds(self) -> Tensor:
         """Each item's estimated reward plus the bonus for its uncertainty, [users, items]."""
-        tastes = (self.covariance @ self.rewarded[:, :, None])[:, :, 0]
         bonus = self.config.exploration * self.variances.clamp(min=0).sqrt()
-        return tastes @ self.features.T + bonus
+        return self.coefficients() @ self.features.T + bonus
 
     def recommend(self, available: Tensor) -> Tensor:
         return diverse_slates(self.bounds(), available, self.features, self.config)
 
     def observe(self, slates: Tensor, accepted: Tensor) -> None:
         vectors = vectors_of(slates, self.features)
-        self.rewarded += (vectors * accepted[:, :, None]).sum(1)
-        # Sherman and Morrison's update, which spares a quadratic form for every item each round.
+        self.accepted_sum += (vectors * accepted[:, :, None]).sum(1)
+        # A Sherman–Morrison update saves a quadratic form for every item each round.
         for vector in vectors.unbind(1):
-            pull = (self.covariance @ vector[:, :, None])[:, :, 0]
-            pull /= (1 + (pull * vector).sum(1, keepdim=True)).sqrt()
-            self.covariance -= pull[:, :, None] * pull[:, None, :]
-            self.variances -= (pull @ self.features.T).square()
+            gain = (self.covariance @ vector[:, :, None])[:, :, 0]
+            gain /= (1 + (gain * vector).sum(1, keepdim=True)).sqrt()
+            self.covariance -= gain[:, :, None] * gain[:, None, :]
+            self.variances -= (gain @ self.features.T).square()

@@ -33,7 +33,7 @@ def simulate(
     """The curves of `d2rl`, `d2rl-untrained`, `c2ucb` and `static`.
 
     D2RL is scored on users that it did not train on. Its untrained actor is there to show what
-    the learning adds. Within a seed, all agents meet the same users and the same luck.
+    the learning adds. Within a seed, all agents meet the same users and random numbers.
     """
     runs: dict[str, list[NDArray[np.float64]]] = {}
     with progress("Simulating", len(seeds)) as update:
@@ -42,7 +42,7 @@ def simulate(
             simulator = Simulator.from_sequences(train, embeddings, config, generator)
             users = torch.randperm(len(simulator.tastes), generator=generator)
             scored = min(config.users, len(users) // 2)
-            luck = int(torch.randint(2**31, (), generator=generator))
+            play_seed = int(torch.randint(2**31, (), generator=generator))
             trained = D2rl(simulator.features, config, generator)
             trained.learn(simulator, users[scored:])
             agents: dict[str, Agent] = {
@@ -52,15 +52,16 @@ def simulate(
                 "static": StaticList(simulator.features, config),
             }
             for name, agent in agents.items():
-                runs.setdefault(name, []).append(score(simulator, agent, users[:scored], luck))
+                curves = score(simulator, agent, users[:scored], play_seed)
+                runs.setdefault(name, []).append(curves)
             update(done)
     return {name: Curves(*np.stack(curves, 1)) for name, curves in runs.items()}
 
 
-def score(simulator: Simulator, agent: Agent, users: Tensor, luck: int) -> NDArray[np.float64]:
+def score(simulator: Simulator, agent: Agent, users: Tensor, seed: int) -> NDArray[np.float64]:
     """Precision and diversity by round, [2, rounds]."""
     rounds = [
         (accepted.double().mean(), intra_list_distances(slates, simulator.features)[0].mean())
-        for slates, accepted in simulator.play(agent, users, Generator().manual_seed(luck))
+        for slates, accepted in simulator.play(agent, users, Generator().manual_seed(seed))
     ]
     return np.array([[float(value) for value in pair] for pair in rounds]).T

@@ -1,8 +1,8 @@
 """Simulated users, built from training sequences and frozen item vectors.
 
-A user's hidden taste is the mean direction of the items in their sequence. An item's appeal is
+A user's hidden taste is the mean direction of the items in their sequence. An item's utility is
 δ·(its cosine with that taste) + (1 − δ)·(its mean distance from what the user has accepted), with
-δ drawn for each user. It is accepted with a chance that rises steeply past the user's own bar.
+δ drawn for each user. It is accepted with a probability that is logistic around a threshold.
 """
 
 from __future__ import annotations
@@ -23,9 +23,9 @@ from dr4sr.rerank.dpp import Dpp
 from dr4sr.rerank.features import item_features
 
 # δ is uniform from here to 1.
-_LEAST_WEIGHT_ON_TASTE = 0.6
-# The rise in appeal, in deviations over the catalogue, that multiplies the odds by e.
-_SOFTNESS = 0.25
+_MIN_TASTE_WEIGHT = 0.6
+# Of the logistic, in standard deviations of a user's utility over the catalogue.
+_TEMPERATURE = 0.25
 
 
 class Agent(Protocol):
@@ -58,9 +58,9 @@ class Simulator:
         popular = np.argsort(-counts, kind="stable")[: config.items]
         check_catalogue(len(embeddings), config)
         features = item_features(embeddings.cpu()[popular])
-        numbers = np.full(len(embeddings), -1)
-        numbers[popular] = np.arange(len(popular))
-        liked = Sequences(numbers[train.items], train.offsets)
+        new_ids = np.full(len(embeddings), -1)
+        new_ids[popular] = np.arange(len(popular))
+        liked = Sequences(new_ids[train.items], train.offsets)
         liked = liked.keep(liked.items >= 0)
         liked = liked.take(liked.lengths >= 2)
         if len(liked) < 2:
@@ -70,12 +70,12 @@ class Simulator:
             torch.from_numpy(liked.items), features, torch.from_numpy(liked.offsets[:-1])
         )
         # At least half of a sequence stays hidden, so that there is something to find out.
-        told = liked.keep(
+        known_items = liked.keep(
             liked.positions < (liked.lengths // 2).clip(max=config.recent)[liked.owners]
         )
-        known = np.full((len(told), config.recent), -1)
-        known[told.owners, config.recent - 1 - told.remaining] = told.items
-        weights = torch.empty(len(told), 1).uniform_(_LEAST_WEIGHT_ON_TASTE, 1, generator=generator)
+        known = np.full((len(known_items), config.recent), -1)
+        known[known_items.owners, config.recent - 1 - known_items.remaining] = known_items.items
+        weights = torch.empty(len(liked), 1).uniform_(_MIN_TASTE_WEIGHT, 1, generator=generator)
         return cls(features, normalize(tastes), torch.from_numpy(known), weights, config)
 
     def play(
@@ -86,15 +86,15 @@ class Simulator:
         count = (known >= 0).sum(1, keepdim=True).float()
         total = vectors_of(known, self.features).sum(1)
 
-        def wish() -> Tensor:
-            """The vector whose product with an item is its appeal, up to a constant."""
+        def preference() -> Tensor:
+            """The vector whose product with an item is its utility, up to a constant."""
             return weights * self.tastes[users] - (1 - weights) * total / count
 
-        appeal = wish() @ self.features.T
+        utility = preference() @ self.features.T
         liked_count = max(1, round(self.config.liked_share * len(self.features)))
-        bar = appeal.topk(liked_count).values[:, -1]
-        softness = _SOFTNESS * appeal.std(1).clamp(min=1e-6)
-        available = torch.ones_like(appeal, dtype=torch.bool)
+        threshold = utility.topk(liked_count).values[:, -1]
+        temperature = _TEMPERATURE * utility.std(1).clamp(min=1e-6)
+        available = torch.ones_like(utility, dtype=torch.bool)
         available.scatter_(1, known.where(known >= 0, known[:, -1:]), False)
 
         agent.start(known)
@@ -102,11 +102,13 @@ class Simulator:
             slates = agent.recommend(available)
             available = available.scatter(1, slates, False)
             accepted = torch.zeros_like(slates, dtype=torch.bool)
-            for place, vectors in enumerate(self.features[slates].unbind(1)):
-                chance = torch.sigmoid(((wish() * vectors).sum(1) - bar) / softness)
-                accepted[:, place] = torch.rand(len(users), generator=generator) < chance
-                total += vectors * accepted[:, place, None]
-                count += accepted[:, place, None]
+            for position, vectors in enumerate(self.features[slates].unbind(1)):
+                logits = ((preference() * vectors).sum(1) - threshold) / temperature
+                accepted[:, position] = (
+                    torch.rand(len(users), generator=generator) < logits.sigmoid()
+                )
+                total += vectors * accepted[:, position, None]
+                count += accepted[:, position, None]
             agent.observe(slates, accepted)
             yield slates, accepted
 
