@@ -19,7 +19,7 @@ from dr4sr.data.sequences import Sequences, spans
 from dr4sr.evaluation.metrics import summarise
 from dr4sr.evaluation.ranking import rank_targets
 
-SCHEDULE = {"training.scale_rounds": False, "training.patience": 2}
+SETTINGS = {"model.args.squared": True, "training.scale_rounds": False, "training.patience": 2}
 # Each is a model, whether it reads the purchases alone, and the steps of a round.
 # An epoch of purchases is a tenth as long as one of all events.
 ARMS = {
@@ -115,7 +115,7 @@ if __name__ == "__main__":
         if name in saved("events"):
             continue
         view = purchases_alone if alone else replace
-        settings = SCHEDULE | {"model.name": kind, "training.round_steps": steps}
+        settings = SETTINGS | {"model.name": kind, "training.round_steps": steps}
         facts = train(view(tuning), settings)[1]
         settings |= {"training.max_rounds": facts["best_round"] + 1}
         model = train(view(final), settings)[0]

@@ -1,5 +1,5 @@
 # Each trial is its group's `base` with some changes, written as for --set. Later trials were
-# chosen from the validation scores of earlier ones. On Beauty, a trial is at most 16 epochs.
+# chosen from the validation scores of earlier ones. On Beauty, a round is 4 epochs.
 cml:
   data: beauty
   base: >
@@ -29,12 +29,16 @@ mf:
 lrml:
   data: beauty
   base: >
-    model.name=lrml model.width=64 loss.name=hinge loss.rank_weighting=false
+    model.name=lrml model.width=64 model.args.squared=true loss.name=hinge loss.rank_weighting=false
     training.batch_events=5000 training.max_rounds=4 training.patience=1
   trials:
     - training.learning_rate=0.03 loss.margin=0.2 loss.draws=1
     - training.learning_rate=0.03 loss.margin=1 loss.draws=5
     - training.learning_rate=0.02 loss.margin=0.6 loss.draws=10
+    - training.learning_rate=0.03 loss.margin=1 loss.draws=5 model.args.squared=false
+    - training.learning_rate=0.03 loss.margin=0.5 loss.draws=5 model.args.squared=false
+    - training.learning_rate=0.03 loss.margin=0.2 loss.draws=5 model.args.squared=false
+    - training.learning_rate=0.03 loss.margin=1 loss.draws=5 model.args.squared=false training.max_rounds=30 training.patience=3
 transcf:
   data: beauty
   base: >

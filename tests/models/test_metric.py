@@ -42,13 +42,15 @@ def users_of(item):
     return [user for user, items in enumerate(LISTS) if item in items]
 
 
-def distance(name, model, u, item, a, users, kind=0):
+def distance(name, model, u, item, a, users, event_type=0):
     """δ for one pair, as the papers write it."""
     v = model.items.weight[item]
     if name == "transcf":
         u = u + a * mean_of(users, users_of(item))
     elif name in ("lrml", "mrmn"):
-        u = u + (model.similarity.keys[kind] @ (u * v)).softmax(0) @ model.similarity.memory
+        u = u + (model.similarity.keys[event_type] @ (u * v)).softmax(0) @ model.similarity.memory
+        if not model.similarity.squared:
+            return (u - v).norm()
     return (u - v).square().sum()
 
 
@@ -58,19 +60,24 @@ def grid(function, rows):
     )
 
 
-@pytest.mark.parametrize("name", ["cml", "lrml", "transcf", "mrmn"])
-def test_a_user_model_scores_by_its_published_distance(name, monkeypatch):
+@pytest.mark.parametrize(
+    ("name", "args"),
+    [("cml", {}), ("transcf", {})]
+    + [(name, {"squared": squared}) for name in ("lrml", "mrmn") for squared in (False, True)],
+)
+def test_a_user_model_scores_by_its_published_distance(name, args, monkeypatch):
     monkeypatch.setattr(relations, "_TILE_QUERIES", 2)
     monkeypatch.setattr(relations, "_TILE_WEIGHTS", 120)
-    model = built(name)
+    model = built(name, args=args)
+    assert getattr(model.similarity, "squared", None) == args.get("squared")
     users, items = model.users.weight, model.items.weight
     expected = -grid(
         lambda u, i: distance(name, model, users[u], i, mean_of(items, LISTS[u]), users), USERS
     )
     queries, parameters = model.encode(HISTORIES.tail(1), USERS), list(model.parameters())
     assert_same_function(model.score(queries), expected, parameters)
-    offered = model.offering(model.table()).vectors
-    assert_same_function(model.similarity.pairs(queries[:, None], offered), expected, parameters)
+    vectors = model.offering(model.table()).vectors
+    assert_same_function(model.similarity.pairs(queries[:, None], vectors), expected, parameters)
 
 
 @pytest.mark.parametrize("name", ["distance", "lrml", "transcf"])
@@ -79,7 +86,7 @@ def test_a_sequence_model_takes_the_same_distances(encoder, name):
     model = built(encoder, similarity=name, similarity_args={"radius": 0.1})
     items, states = model.items.weight, model.last_states(Batch(HISTORIES))
     assert (states.norm(dim=1) > 0.1).all()
-    users = torch.stack([mean_of(items, one) for one in LISTS])
+    users = torch.stack([mean_of(items, history) for history in LISTS])
     states = 0.1 * states / states.norm(dim=1, keepdim=True)
     expected = -grid(
         lambda u, i: distance(name, model, states[u], i, items[LISTS[u]].mean(0), users), USERS
@@ -88,6 +95,15 @@ def test_a_sequence_model_takes_the_same_distances(encoder, name):
     batch, table = Batch(HISTORIES), model.table()
     in_training = model.asking(model.queries(batch, table), batch, table)[batch.last_rows]
     torch.testing.assert_close(model.score(in_training), expected)
+
+
+def test_the_unsquared_distance_has_a_gradient_at_zero():
+    similarity = relations.Relational(WIDTH, squared=False)
+    nn.init.zeros_(similarity.memory)
+    point = torch.full((1, WIDTH), 0.25, requires_grad=True)
+    query = similarity.queries(point, None)
+    (similarity.pairs(query, point) + similarity.table(query, point)).backward()
+    assert point.grad.isfinite().all()
 
 
 @torch.no_grad()
@@ -127,10 +143,10 @@ def test_cml_penalises_covariance_and_distance_from_the_features():
     assert float(model.penalty(BATCH, model.table())) == pytest.approx(expected)
 
 
-def test_a_user_without_a_trained_vector_stands_at_the_mean_of_the_history():
+def test_a_user_without_a_trained_vector_is_the_mean_of_the_history():
     model = built("mf")
     model.observe(lambda: Traced.of(HISTORIES.take(slice(2)), USERS[:2]))
-    means = torch.stack([model.items.weight[one].mean(0) for one in LISTS])
+    means = torch.stack([model.items.weight[history].mean(0) for history in LISTS])
     torch.testing.assert_close(model.encode(HISTORIES), means)
     expected = torch.stack([means[0], model.users.weight[1], means[2]])
     torch.testing.assert_close(model.encode(HISTORIES, np.array([-1, 1, 2])), expected)
@@ -148,14 +164,14 @@ def test_every_item_of_a_known_user_is_a_target():
 def test_mrmn_trains_each_event_under_its_own_type_and_margin():
     model = built("mrmn", args={"margins": {"VIEW": 0.1}})
     batch, table = model.completed(BATCH), model.table()
-    kinds = np.array([model.kinds(batch) for _ in range(200)])
+    types = np.array([model.draw_types(batch) for _ in range(200)])
     # The first user both viewed and bought item 1.
     twice = np.isin(np.arange(len(EVENTS)), [1, 3])
-    assert (kinds[:, ~twice] == EVENTS[~twice]).all()
-    assert set(kinds[:, twice].ravel()) == {0, 2} and 0.4 < (kinds[:, twice] == 0).mean() < 0.6
+    assert (types[:, ~twice] == EVENTS[~twice]).all()
+    assert set(types[:, twice].ravel()) == {0, 2} and 0.4 < (types[:, twice] == 0).mean() < 0.6
     queries = model.asking(model.queries(batch, table), batch, table)[4:]
     margins = model.similarity.margins(queries).tolist()
-    assert margins == pytest.approx([[1, 2 / 3, 0.1][kind] for kind in EVENTS[4:]])
+    assert margins == pytest.approx([[1, 2 / 3, 0.1][event_type] for event_type in EVENTS[4:]])
     users = model.users.weight[HISTORIES.owners[4:]]
     expected = -grid(
         lambda n, i: distance("mrmn", model, users[n], i, 0, 0, EVENTS[4 + n]), range(7)

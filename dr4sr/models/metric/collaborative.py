@@ -88,9 +88,16 @@ class LRML(UserModel):
     """Tay et al., 2018. A negative has its own relation, as every item has in ranking."""
 
     def __init__(
-        self, item_count: int, user_count: int, width: int, max_length: int, memories: Count = 20
+        self,
+        item_count: int,
+        user_count: int,
+        width: int,
+        max_length: int,
+        memories: Count = 20,
+        squared: bool = False,
     ) -> None:
-        super().__init__(item_count, user_count, width, max_length, Relational(width, memories))
+        similarity = Relational(width, memories, squared=squared)
+        super().__init__(item_count, user_count, width, max_length, similarity)
 
 
 class TransCF(UserModel):
@@ -111,6 +118,6 @@ class TransCF(UserModel):
         super().__init__(item_count, len(histories), width, max_length, similarity)
 
     def history_means(self, batch: Batch, table: ItemTable) -> Tensor:
-        """A trained user's is that of all the user's training items."""
-        means, so_far = self.similarity.of_users(table.vectors), super().history_means
-        return self.by_user(batch, ItemTable(means), lambda: so_far(batch, table))
+        """For a trained user, the mean of all training items. Otherwise, of the prefix."""
+        means, fallback = self.similarity.of_users(table.vectors), super().history_means
+        return self.by_user(batch, ItemTable(means), lambda: fallback(batch, table))
