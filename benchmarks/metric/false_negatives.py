@@ -1,4 +1,4 @@
-"""How often each sampler draws the item that the user takes next, under the trained CML.
+"""How often each sampler, as published, draws the user's next item under the trained CML.
 
 `python false_negatives.py RUNS`, after `beauty.py`.
 """
@@ -27,7 +27,8 @@ if __name__ == "__main__":
     groups = np.random.default_rng(0).choice(len(dataset.validation.users), (BATCHES, USERS))
     torch.manual_seed(0)
     for name in ("uniform", "popularity", "two-stage"):
-        sampler, hits = build_sampler(LossConfig(negatives=name), counts), []
+        config = LossConfig(negatives=name, popularity_power=1, max_weight=None)
+        sampler, hits = build_sampler(config, counts), []
         for split in map(dataset.validation.take, groups):
             examples = Examples.next_items(split.histories, np.zeros(USERS, np.int64))
             drawn = sampler.own(Batch(split.histories, examples=examples), table, DRAWS)

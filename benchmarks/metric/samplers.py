@@ -1,4 +1,4 @@
-"""CML on Beauty at 256 pairs a batch under each sampler: accuracy, and what it recommends."""
+"""CML on Beauty under each sampler: accuracy, and what it recommends."""
 
 import numpy as np
 from shared import save, saved, train
@@ -9,7 +9,7 @@ from dr4sr.evaluation.metrics import MISS, summarise
 from dr4sr.recommender.recommender import Recommender
 
 # A plain triplet loss, as Tran et al. train it, under CML's own optimiser.
-SETTINGS = {
+TRIPLET = {
     "model": {"name": "cml", "width": 64, "args": {"covariance": 0}},
     "loss": {"margin": 1, "draws": 5, "rank_weighting": False},
     "training": {
@@ -22,25 +22,25 @@ SETTINGS = {
         "patience": 2,
     },
 }
-SAMPLERS = {
-    "uniform": {"loss.negatives": "uniform"},
-    "popularity": {"loss.negatives": "popularity"},
-    "two-stage": {"loss.negatives": "two-stage"},
-    "two-stage, mild": {
-        "loss.negatives": "two-stage",
-        "loss.candidates": 50,
-        "loss.popularity_power": 0.5,
-    },
+TWO_STAGE = {"loss.negatives": "two-stage"}
+AS_PUBLISHED = TWO_STAGE | {"loss.popularity_power": 1, "loss.max_weight": None}
+ARMS = {
+    "uniform": TRIPLET,
+    "popularity": TRIPLET | {"loss.negatives": "popularity"},
+    "two-stage": TRIPLET | TWO_STAGE,
+    "two-stage, as published": TRIPLET | AS_PUBLISHED,
+    "cml's defaults, uniform": {"model.name": "cml"},
+    "cml's defaults, two-stage": {"model.name": "cml"} | TWO_STAGE,
 }
 
 if __name__ == "__main__":
     config = load_config()
     dataset = load_dataset("beauty", config.data)
     test, counts = dataset.test, np.bincount(dataset.train.items, minlength=len(dataset.items))
-    for name, settings in SAMPLERS.items():
+    for name, settings in ARMS.items():
         if name in saved("samplers"):
             continue
-        model, facts = train(dataset, SETTINGS | settings)
+        model, facts = train(dataset, settings)
         recommender = Recommender(model, dataset, config, "original")
         lists = recommender.lists(test.histories, test.users, MISS - 1).items
         hits, top = lists == test.targets[:, None], lists[:, :10]

@@ -93,9 +93,12 @@ class LossConfig:
     rank_weighting: bool = False
     negatives: Literal["uniform", "popularity", "two-stage"] = "uniform"
     # An item's chance of being drawn by popularity grows with its count to this power.
-    popularity_power: Annotated[float, Bounds(0, 4)] = 1.0
-    # The popular items that `two-stage` draws for a batch.
+    # Unset, it is 0 under `two-stage` and otherwise 1.
+    popularity_power: Annotated[float, Bounds(0, 4)] | None = None
+    # The items that `two-stage` draws for a batch.
     candidates: Annotated[int, Bounds(1, 100_000)] = 2000
+    # The cap on a candidate's weight in the second stage. The paper has none.
+    max_weight: Annotated[float, Bounds(1)] | None = 3.5
     # Global orthogonal regularisation. Unset, it is 0.01 under `two-stage` and otherwise 0.
     orthogonality: NonNegative | None = None
 

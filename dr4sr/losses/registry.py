@@ -36,6 +36,12 @@ def _orthogonality(config: LossConfig) -> float:
     return config.orthogonality
 
 
+def _power(config: LossConfig) -> float:
+    if config.popularity_power is None:
+        return 0.0 if config.negatives == "two-stage" else 1.0
+    return config.popularity_power
+
+
 def check_loss(config: LossConfig) -> None:
     if config.name == "softmax" and config.negatives != "uniform":
         raise UserError(
@@ -52,8 +58,9 @@ def loss_identity(config: LossConfig) -> dict[str, Any]:
     if config.negatives != "uniform":
         names += ["negatives", "popularity_power"]
     if config.negatives == "two-stage":
-        names += ["candidates"]
-    settings, weight = asdict(config), _orthogonality(config)
+        names += ["candidates"] + (["max_weight"] if config.max_weight else [])
+    settings = asdict(config) | {"popularity_power": _power(config)}
+    weight = _orthogonality(config)
     return {name: settings[name] for name in names} | ({"orthogonality": weight} if weight else {})
 
 
@@ -62,8 +69,10 @@ def build_sampler(config: LossConfig, counts: Ints | None) -> Sampler:
         return Sampler(_orthogonality(config))
     assert counts is not None
     if config.negatives == "popularity":
-        return Popularity(counts, config.popularity_power, _orthogonality(config))
-    return TwoStage(counts, config.popularity_power, config.candidates, _orthogonality(config))
+        return Popularity(counts, _power(config), _orthogonality(config))
+    return TwoStage(
+        counts, _power(config), config.candidates, _orthogonality(config), config.max_weight
+    )
 
 
 def build_loss(

@@ -1,5 +1,7 @@
 """The distributions that a sampled loss draws its negatives from."""
 
+import math
+
 import numpy as np
 import torch
 from numpy.typing import NDArray
@@ -13,8 +15,8 @@ from dr4sr.losses.negatives import known_items, negatives_outside
 from dr4sr.nn.partition import EXCLUDED
 
 # At a cosine of 1, the second stage's weight would be infinite.
-_LEAST_SINE_SQUARED = 1e-6
-_WEIGHTS_AT_ONCE = 1 << 18
+_MIN_SINE_SQUARED = 1e-6
+_CHUNK_ELEMENTS = 1 << 18
 
 
 def orthogonality_penalty(positives: Tensor, negatives: Tensor) -> Tensor:
@@ -38,7 +40,7 @@ class Sampler:
         return torch.randint(len(table), (count,)).numpy()
 
     def inverse_chances(self, items: Ints, table: Table) -> NDArray[np.float64] | int:
-        """One over the chance that a shared draw is each of `items`, as far as it is known."""
+        """The inverse probability of each of `items` under `shared`, as far as it is known."""
         return len(table)
 
     def regularised(self, losses: Tensor, table: Table, targets: Tensor, drawn: Tensor) -> Tensor:
@@ -58,13 +60,11 @@ class Popularity(Sampler):
     def __init__(self, counts: Ints, power: float, orthogonality: float = 0.0) -> None:
         super().__init__(orthogonality)
         weights = np.maximum(counts, 1).astype(float) ** power
-        self.chances = weights / weights.sum()
-        self._bounds = np.cumsum(self.chances)[:-1]
+        self.probabilities = weights / weights.sum()
+        self._cdf = np.cumsum(self.probabilities)[:-1]
 
     def draw(self, count: int) -> Ints:
-        return np.searchsorted(
-            self._bounds, torch.rand(count, dtype=torch.float64).numpy(), "right"
-        )
+        return np.searchsorted(self._cdf, torch.rand(count, dtype=torch.float64).numpy(), "right")
 
     def own(self, batch: Batch, table: Table, count: int) -> Ints:
         return negatives_outside(batch, len(table), count, self.draw)
@@ -73,66 +73,72 @@ class Popularity(Sampler):
         return self.draw(count)
 
     def inverse_chances(self, items: Ints, table: Table) -> NDArray[np.float64]:
-        return 1 / self.chances[items]
+        return 1 / self.probabilities[items]
 
 
 class TwoStage(Popularity):
     """Tran et al., 2019: popular `candidates` for the batch, then those that lie near a target.
 
-    A candidate at cosine s > 0 to the target weighs (1 − s²)^((3 − d) / 2). If there is none, all
-    weigh the same. Only the first stage has known chances.
+    A candidate at cosine s > 0 to the target weighs (1 − s²)^((3 − d) / 2), up to `max_weight`
+    (Wu et al., 2017). Without that cap, the nearest takes nearly all the weight, and it is often a
+    false negative. If no cosine is positive, all weigh the same. Only the first stage has known
+    probabilities.
     """
 
     def __init__(
-        self, counts: Ints, power: float, candidates: int, orthogonality: float = 0.0
+        self,
+        counts: Ints,
+        power: float,
+        candidates: int,
+        orthogonality: float = 0.0,
+        max_weight: float | None = None,
     ) -> None:
         super().__init__(counts, power, orthogonality)
-        self.candidates = candidates
+        self.candidates, self.max_logit = candidates, math.log(max_weight or math.inf)
 
     def own(self, batch: Batch, table: Table, count: int) -> Ints:
-        return self._near(batch, table, np.arange(len(batch.examples)), count)
+        return self._second_stage(batch, table, np.arange(len(batch.examples)), count)
 
     def shared(self, batch: Batch, table: Table, count: int) -> Ints:
         """One negative each for `count` random examples."""
         examples = torch.randint(len(batch.examples), (count,)).numpy()
-        return self._near(batch, table, examples, 1)[:, 0]
+        return self._second_stage(batch, table, examples, 1)[:, 0]
 
     @torch.no_grad()
-    def _near(self, batch: Batch, table: Table, examples: Ints, count: int) -> Ints:
+    def _second_stage(self, batch: Batch, table: Table, examples: Ints, count: int) -> Ints:
         candidates, copies = np.unique(self.draw(self.candidates), return_counts=True)
         # Known items get no weight. That equals redrawing them, which might never end: they are
         # often the nearest by far.
         owners, items = known_items(batch)
         columns = np.searchsorted(candidates, items) % len(candidates)
-        listed = candidates[columns] == items
+        is_candidate = candidates[columns] == items
         allowed = np.ones((len(batch), len(candidates)), np.float32)
-        allowed[owners[listed], columns[listed]] = 0
+        allowed[owners[is_candidate], columns[is_candidate]] = 0
         allowed[~allowed.any(1)] = 1
         available = batch.tensor(allowed * copies.astype(np.float32))
         units = normalize(table.points(batch.tensor(candidates)).float())
         targets = normalize(table.points(batch.tensor(batch.examples.targets[examples])).float())
         sequences = batch.tensor(batch.sequences.owners[batch.examples.rows[examples]])
-        size = max(_WEIGHTS_AT_ONCE // len(candidates), 1)
+        size = max(_CHUNK_ELEMENTS // len(candidates), 1)
         with torch.autocast(units.device.type, enabled=False):
             picks = [
-                _pick(_weights(some @ units.T, available[own], units.shape[1]), count)
-                for some, own in zip(targets.split(size), sequences.split(size), strict=True)
+                _multinomial(self._weights(block @ units.T, available[rows], units.shape[1]), count)
+                for block, rows in zip(targets.split(size), sequences.split(size), strict=True)
             ]
         return candidates[torch.cat(picks).cpu().numpy()]
 
+    def _weights(self, cosines: Tensor, copies: Tensor, width: int) -> Tensor:
+        """Computed in log space, because the weights overflow."""
+        # 1 where a candidate is near and allowed, else 0. Torch is slow with booleans.
+        near = (cosines * copies).sign_().relu_()
+        logits = (1 - cosines.square_()).clamp_(min=_MIN_SINE_SQUARED).log_().mul_((3 - width) / 2)
+        logits.clamp_(max=self.max_logit).add_(1 - near, alpha=EXCLUDED)
+        # With no near candidate, all logits are equal.
+        return logits.softmax(1).mul_(copies)
 
-def _weights(cosines: Tensor, copies: Tensor, width: int) -> Tensor:
-    """From their logarithms, as the weights themselves overflow."""
-    # 1 where a candidate is near and allowed, else 0. Torch is slow with booleans.
-    near = (cosines * copies).sign_().relu_()
-    logits = (1 - cosines.square_()).clamp_(min=_LEAST_SINE_SQUARED).log_().mul_((3 - width) / 2)
-    logits.add_(1 - near, alpha=EXCLUDED)
-    # With no near candidate, all logits are equal.
-    return logits.softmax(1).mul_(copies)
 
-
-def _pick(weights: Tensor, count: int) -> Tensor:
+def _multinomial(weights: Tensor, count: int) -> Tensor:
     """[rows, count] columns, drawn with replacement. `torch.multinomial` is far slower."""
-    running = weights.cumsum(1)
-    points = (1 - torch.rand(len(weights), count, device=weights.device)) * running[:, -1:]
-    return torch.searchsorted(running, points)
+    cumulative = weights.cumsum(1)
+    points = (1 - torch.rand(len(weights), count, device=weights.device)) * cumulative[:, -1:]
+    return torch.searchsorted(cumulative, points)

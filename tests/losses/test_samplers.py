@@ -10,7 +10,7 @@ from dr4sr.data.batch import Batch
 from dr4sr.data.examples import Examples
 from dr4sr.data.sequences import Sequences
 from dr4sr.losses.hinge import HingeLoss
-from dr4sr.losses.registry import build_loss, loss_identity
+from dr4sr.losses.registry import build_loss, build_sampler, loss_identity
 from dr4sr.losses.samplers import Popularity, Sampler, TwoStage, orthogonality_penalty
 from dr4sr.losses.softmax import SoftmaxLoss
 from dr4sr.models.metric.distance import Distance
@@ -32,19 +32,20 @@ def vectors():
 
 
 def assert_frequencies(drawn, weights):
-    chances = np.array(weights) / sum(weights)
+    expected = np.array(weights) / sum(weights)
     found = np.bincount(drawn, minlength=ITEMS) / len(drawn)
     # The last term is for the first stage's own noise.
-    errors = 4 * np.sqrt(chances * (1 - chances) / len(drawn)) + 0.03 * chances
-    assert (np.abs(found - chances) <= errors).all(), (found, chances)
+    errors = 4 * np.sqrt(expected * (1 - expected) / len(drawn)) + 0.03 * expected
+    assert (np.abs(found - expected) <= errors).all(), (found, expected)
 
 
-def second_stage(vectors, target, known):
+def second_stage(vectors, target, known, cap):
     weights = []
     for item in range(ITEMS):
         cosine = float(torch.cosine_similarity(vectors[item], vectors[target], 0))
         near = cosine > 0 and item not in known
-        weights.append(max(COUNTS[item], 1) * (1 - cosine**2) ** ((3 - 6) / 2) if near else 0)
+        weight = min((1 - cosine**2) ** ((3 - 6) / 2), cap or math.inf) if near else 0
+        weights.append(max(COUNTS[item], 1) * weight)
     return np.array(weights) / sum(weights)
 
 
@@ -56,12 +57,22 @@ def test_popular_negatives_follow_a_power_of_their_counts(vectors, power):
         assert_frequencies(drawn, [w * (item not in known) for item, w in enumerate(weights)])
 
 
-def test_two_stage_negatives_follow_their_formula(vectors):
-    sampler, table = TwoStage(COUNTS, 1, 400_000), ItemTable(vectors)
-    expected = [second_stage(vectors, *one) for one in zip([1, 2, 8], KNOWN, strict=True)]
+@pytest.mark.parametrize("cap", [None, 1.2])
+def test_two_stage_negatives_follow_their_formula(vectors, cap):
+    sampler, table = TwoStage(COUNTS, 1, 400_000, max_weight=cap), ItemTable(vectors)
+    expected = [second_stage(vectors, *pair, cap) for pair in zip([1, 2, 8], KNOWN, strict=True)]
     for drawn, weights in zip(sampler.own(BATCH, table, 20_000), expected, strict=True):
         assert_frequencies(drawn, weights)
     assert_frequencies(sampler.shared(BATCH, table, 20_000), sum(expected))
+
+
+def test_by_default_two_stage_ignores_popularity_and_caps_a_duplicate_of_the_target():
+    torch.manual_seed(0)
+    vectors = torch.eye(64)[:ITEMS] + 0.002
+    vectors[10] = vectors[1]
+    sampler = build_sampler(LossConfig(negatives="two-stage", candidates=400_000), COUNTS)
+    drawn = sampler.own(BATCH, ItemTable(vectors), 20_000)[0]
+    assert_frequencies(drawn, [0, 0, 0, 1, 1, 1, 1, 1, 1, 1, 3.5, 1])
 
 
 def test_with_no_near_candidate_the_second_stage_is_uniform(vectors):
@@ -71,7 +82,7 @@ def test_with_no_near_candidate_the_second_stage_is_uniform(vectors):
     assert_frequencies(drawn, [max(n, 1) * (item > 2) for item, n in enumerate(COUNTS)])
 
 
-def test_a_twin_of_the_target_does_not_overflow_the_second_stage():
+def test_a_duplicate_of_the_target_does_not_overflow_the_second_stage():
     torch.manual_seed(0)
     vectors = torch.randn(ITEMS, 512)
     vectors[10] = vectors[1]
@@ -90,7 +101,7 @@ def test_sampled_softmax_corrects_for_popularity(vectors):
 @pytest.mark.parametrize("shift", [0, 3])
 def test_the_orthogonality_penalty_follows_its_formula(vectors, shift):
     left, right = vectors[:4, None] + shift, vectors[4:].view(4, 2, 6) + shift
-    s = [float(torch.cosine_similarity(left[n, 0], one, 0)) for n in range(4) for one in right[n]]
+    s = [float(torch.cosine_similarity(left[n, 0], v, 0)) for n in range(4) for v in right[n]]
     expected = np.mean(s) ** 2 + max(np.mean(np.square(s)) - 1 / 6, 0)
     assert float(orthogonality_penalty(left, right)) == pytest.approx(expected)
 
@@ -104,9 +115,9 @@ def test_every_sampled_loss_takes_the_sampler_and_the_penalty(vectors, name):
         return loss(vectors[:5], BATCH, ItemTable(vectors), Dot())
 
     assert not torch.allclose(losses(vectors), losses(vectors, negatives="popularity"))
-    alike = vectors[:1].repeat(ITEMS, 1)
-    added = losses(alike, negatives="two-stage") - losses(
-        alike, negatives="two-stage", orthogonality=0
+    identical = vectors[:1].repeat(ITEMS, 1)
+    added = losses(identical, negatives="two-stage") - losses(
+        identical, negatives="two-stage", orthogonality=0
     )
     assert added.tolist() == pytest.approx([0.01 * (2 - 1 / 6)] * 3)
 
@@ -114,7 +125,8 @@ def test_every_sampled_loss_takes_the_sampler_and_the_penalty(vectors, name):
 def test_a_loss_depends_only_on_the_settings_that_it_reads():
     assert loss_identity(LossConfig(margin=9, candidates=9)) == loss_identity(LossConfig())
     changes = [{}, {"margin": 9}, {"draws": 99}, {"candidates": 9}, {"orthogonality": 0}]
-    configs = [LossConfig("hinge", negatives="two-stage", **one) for one in changes]
+    changes += [{"max_weight": 9}, {"max_weight": None}, {"popularity_power": 1}]
+    configs = [LossConfig("hinge", negatives="two-stage", **change) for change in changes]
     assert len({str(loss_identity(config)) for config in configs}) == len(changes)
 
 
@@ -130,7 +142,7 @@ def test_the_hinge_loss_equals_a_loop_over_its_negatives(vectors, draws, rank_we
     for row, target, negatives in zip([0, 1, 3], [1, 2, 8], drawn, strict=True):
         distances = (queries[row] - vectors).square().sum(1)
         hinges = [(3 + distances[target] - distances[item]).relu() for item in negatives]
-        violators = sum(bool(one > 0) for one in hinges)
+        violators = sum(bool(hinge > 0) for hinge in hinges)
         weight = math.log(1 + ITEMS * violators / draws) if rank_weighting else 1
         expected.append(weight * max(hinges))
     assert_same_function(ours, torch.stack(expected), [queries, vectors])
