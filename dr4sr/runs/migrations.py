@@ -1,5 +1,6 @@
 """From format 1 to format 2. Readers apply these in memory, and change nothing on disk."""
 
+from dr4sr.config.recipes import merge
 import re
 from typing import Any
 
@@ -7,6 +8,8 @@ Json = dict[str, Any]
 _KEY = re.compile(r"[a-z-]+-[0-9a-f]{16}")
 # The role of an input, by the kind of its stage or by its name among the dependencies.
 _ROLES = {"mine": "patterns", "regenerate": "generated", "train": "base", "pretrained": "base"}
+# What format 1 always did, where a later setting has another default.
+_FORMER_DEFAULTS = {"data": {"split": "leave-one-out", "ties": "file-order", "bound_users": False}}
 
 
 def manifest_from_format_1(manifest: Json) -> Json:
@@ -33,11 +36,17 @@ def _model(stored: Json) -> Json:
     }
     if similarity := stored.pop("similarity", None):
         model |= {"similarity": similarity["name"], "similarity_args": similarity["args"]}
+    if model["name"] in ("lrml", "mrmn") and "code" not in model:
+        stored["squared"] = True
     return model | {"args": stored["args"] if "code" in model else stored}
 
 
 def records_from_format_1(record: Json) -> list[Json]:
     """Format 1 had one record, with `others` for the models that it did not compare."""
+    config = merge(record["config"], _FORMER_DEFAULTS)
+    if config["loss"]["negatives"] == "two-stage":
+        config["loss"]["max_weight"] = None
+    record = record | {"config": config}
     shared = {"command": "train", "config": record["config"], "dataset": record["dataset"]}
     others = [
         shared | {"trained": {name: seeds}, "chosen": name}
