@@ -10,6 +10,7 @@ from dr4sr import results
 from dr4sr.config import options as opt
 from dr4sr.config.load import for_variant, given_settings, resolve
 from dr4sr.config.options import Names, Option
+from dr4sr.data.benchmarks import BENCHMARKS
 from dr4sr.data.inspect import inspect_log
 from dr4sr.data.load import Source
 from dr4sr.errors import UserError
@@ -101,7 +102,11 @@ def run(data: Data, **options: Unpack[opt.RunOptions]) -> results.RunResult:
     with opened("run", data, options) as session:
         (record, result), path = run_variants(session), session.folder.path
         model = for_variant(session.config, record.chosen)[0].model.name
-        record = serve(StoredRun(path, model, (record, record.chosen)), session.config.device)
+        refit = data not in BENCHMARKS if isinstance(data, str) else True
+        refit = refit if session.config.run.refit is None else session.config.run.refit
+        record = serve(
+            StoredRun(path, model, (record, record.chosen)), refit, session.config.device
+        )
         if rank() == 0:
             report(path)
     if record.regenerated:
@@ -110,6 +115,7 @@ def run(data: Data, **options: Unpack[opt.RunOptions]) -> results.RunResult:
         )
         result["regenerated"] = str(path / REGENERATED)
     facts = {"run": str(path), "record": record.number, "report": str(path / REPORT)}
+    facts["refitted"] = record.serves_refitted
     return cast(results.RunResult, result | facts)
 
 
@@ -194,7 +200,7 @@ def simulate(data: Data, **options: Unpack[opt.StageOptions]) -> results.Simulat
         session.build(stage := plan_simulate(model, config))
     return {
         "agents": stage.output().summary,
-        "seeds": config.seeds,
+        "seeds": len(config.seed_range),
         "run": str(session.folder.path),
     }
 

@@ -9,6 +9,8 @@ Metrics = dict[str, float]
 class Scores(TypedDict):
     validation: Metrics
     test: Metrics
+    # With several seeds, the standard deviation over them on each split.
+    deviation: NotRequired[dict[str, Metrics]]
 
 
 class Comparison(TypedDict):
@@ -16,7 +18,7 @@ class Comparison(TypedDict):
     metric: str
     seeds: int
     provisional: bool
-    verdict: Literal["helped", "hurt", "cannot tell"]
+    verdict: Literal["helped", "hurt", "cannot tell", "not converged"]
     mean: float
     low: float
     high: float
@@ -73,14 +75,20 @@ class Recorded(TypedDict):
 
 class TrainResult(Scores, Recorded):
     variant: str
+    split: dict[str, Any]
     served: bool
 
 
 class RunResult(Recorded):
+    summary: str
+    split: dict[str, Any]
     variants: dict[str, Scores]
+    baselines: dict[str, Scores]
+    slices: dict[str, dict[str, Metrics]]
     comparisons: dict[str, Comparison]
     against_original: NotRequired[dict[str, Comparison]]
     chosen: str
+    refitted: bool
     seeds: int
     regeneration: NotRequired[Regeneration]
     regenerated: NotRequired[str]

@@ -8,14 +8,17 @@ from dr4sr.data.demo import demo_frame
 
 TINY_RECIPE = """
 preset: quick
+seeds: 1
+data: {split: leave-one-out}
 model: {width: 16}
-training: &training {batch_events: 300, round_steps: 8, max_rounds: 3, precision: float32}
+training: &training
+  {batch_events: 300, round_steps: 8, max_rounds: 3, warmup_steps: 0, precision: float32}
 embedding: {training: *training}
 regenerator: {width: 16, hidden: 32, layers: 1, memories: 3}
 pretraining: {round_steps: 10, max_rounds: 2, batch_size: 64, precision: float32}
 decoding: {max_length: 5}
 personalizer: {warmup_rounds: 1, interval: 4, batch_size: 16}
-run: {variants: [original, dr4sr, dr4sr+]}
+run: {variants: [original, dr4sr, dr4sr+], refit: false}
 """
 
 torch.set_num_threads(1)

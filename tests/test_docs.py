@@ -36,6 +36,7 @@ NETWORK = {"layers": 1, "hidden": 8}
 SCHEDULE = {"batch_events": 100, "round_steps": 2, "max_rounds": 1, "precision": "float32"}
 TINY = {
     "model.width": 8,
+    "run.dropouts": [],
     "training": SCHEDULE,
     "embedding.training": SCHEDULE,
     "regenerator": {"width": 8, "memories": 2, **NETWORK},

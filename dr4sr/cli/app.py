@@ -13,7 +13,7 @@ from dr4sr.config.options import Option
 from dr4sr.progress import say
 from dr4sr.ranks import rank
 
-_JSON = Annotated[bool, Option("Print one JSON object.", flags=("--json",))]
+_JSON: Any = Annotated[bool, Option("Print one JSON object.", flags=("--json",))]
 
 
 def build_app(commands: Mapping[Callable[..., Any], Callable[[Any], None]]) -> typer.Typer:

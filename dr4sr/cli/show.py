@@ -7,7 +7,6 @@ from typing import Any
 
 from rich.console import Console
 
-from dr4sr.evaluation.metrics import METRICS
 from dr4sr.progress import printable
 from dr4sr.ranks import rank
 
@@ -61,8 +60,12 @@ def regenerated(result: Result) -> None:
     line(f"The regenerated set is in {result['path']}")
 
 
-def _figures(metrics: Result) -> list[str]:
-    return [f"{metrics[metric]:.4f}" for metric in METRICS]
+def _figures(scores: Result, split: str = "test") -> list[str]:
+    spread = scores.get("deviation", {}).get(split, {})
+    return [
+        f"{mean:.4f}" + (f" ±{spread[name]:.4f}" if spread else "")
+        for name, mean in scores[split].items()
+    ]
 
 
 def _lists(result: Result) -> None:
@@ -83,10 +86,10 @@ def _lists(result: Result) -> None:
 
 def trained(result: Result) -> None:
     splits = ("validation", "test")
-    rows = [[split, *_figures(result[split])] for split in splits]
+    rows = [[split, *_figures(result, split)] for split in splits]
     for blend in result.get("blends", {}).values():
-        rows += [[f"{split}, blended with rules", *_figures(blend[split])] for split in splits]
-    table([result["variant"], *METRICS], rows)
+        rows += [[f"{split}, blended with rules", *_figures(blend, split)] for split in splits]
+    table([result["variant"], *result["test"]], rows)
     _lists(result)
     if result["served"]:
         line(f"The model is in {result['run']}")
@@ -106,8 +109,6 @@ def report(result: Result) -> None:
 
 
 def comparison(result: Result) -> None:
-    from dr4sr.experiment.comparison import ONE_SEED
-
     def judged(gain: Result | None) -> str:
         return "{verdict} ({low:+.4f} to {high:+.4f})".format(**gain) if gain else ""
 
@@ -115,24 +116,23 @@ def comparison(result: Result) -> None:
     against = [
         "{metric} against {against}".format(**next(iter(gains.values()))) for gains in columns
     ]
+    blends = {f"{name}, blended with rules": row for name, row in result.get("blends", {}).items()}
+    baselines = {f"{name} (baseline)": row for name, row in result["baselines"].items()}
     rows = [
-        [name, *_figures(scores["test"]), *(judged(gains.get(name)) for gains in columns)]
-        for name, scores in result["variants"].items()
+        [name, *_figures(scores), *(judged(gains.get(name)) for gains in columns)]
+        for name, scores in (result["variants"] | blends | baselines).items()
     ]
-    for name, blend in result.get("blends", {}).items():
-        rows.append([f"{name}, blended with rules", *_figures(blend["test"]), *[""] * len(against)])
-    if "regeneration" in result:
-        _diversity(result["regeneration"])
-    line()
-    table(["test", *METRICS, *against], rows)
+    line(f"\n{result['summary']}\n")
+    table(["test", *result["variants"]["original"]["test"], *against], rows)
     _lists(result)
     line()
-    if result["seeds"] == 1 and against:
-        line(ONE_SEED)
-    if result["chosen"] == "original":
-        line("Chosen on validation: original, since nothing beat it beyond noise.")
-    else:
-        line(f"Chosen on validation: {result['chosen']}.")
+    why = (
+        ", since nothing beat it beyond noise" if result["chosen"] == "original" and columns else ""
+    )
+    refitted = " It was trained again on all the data, and is served." if result["refitted"] else ""
+    line(f"Chosen on validation: {result['chosen']}{why}.{refitted}")
+    if "regeneration" in result:
+        _diversity(result["regeneration"])
     if "regenerated" in result:
         line(f"The regenerated set is in {result['regenerated']}")
     if "report" in result:

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Annotated, Literal
 
-from dr4sr.config.bounds import Bounds
+from dr4sr.config.bounds import Bounds, Count, Share
 from dr4sr.config.typed import Section
 
 
@@ -44,10 +44,21 @@ class DataConfig(Section):
     duplicates: Literal["drop", "keep"] = "drop"
     # Keep users and items with at least this many interactions.
     k_core: Annotated[int, Bounds(0)] = 0
-    # Test on what happens from this time on. Unset, each user's last two items are held out.
+    # `auto` splits in time if the log has dates or timestamps.
+    split: Literal["auto", "time", "leave-one-out"] = "auto"
+    # Where test and validation begin. Either one splits in time.
     split_date: str | None = None
-    # Hold out each user's last two events of this type, such as purchases.
+    validation_date: str | None = None
+    # Only events of this type, such as purchases, are targets.
     target_event: str | None = None
+    # The most targets of each of validation and test. More are sampled.
+    max_targets: Count = 50_000
+    # `file-order` says that rows of one user and one time are in their real order.
+    ties: Literal["auto", "file-order"] = "auto"
+    # Keep any one user from outweighing the others.
+    bound_users: bool = True
+    # The largest share of the rows that may lack a user, an item or a time.
+    max_missing: Share = 0.2
     # Whether an item in the history can be recommended again. `auto` asks the training data.
     repeats: Literal["auto", "mask", "allow"] = "auto"
     # A table with one row per item, and its columns where their names are unusual.

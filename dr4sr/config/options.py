@@ -53,7 +53,9 @@ class LogOptions(RecipeOptions, Columns, total=False):
 class JobOptions(LogOptions, total=False):
     out: Annotated[str | Path | None, Option("The folder to work in. By default under runs/.")]
     seed: Annotated[int | None, Option("The first seed.", "seed")]
-    seeds: Annotated[int | None, Option("How many seeds to run.", "seeds")]
+    seeds: Annotated[
+        int | None, Option("How many seeds. By default `run` adds them as needed.", "seeds")
+    ]
     device: Annotated[str | None, Option("auto, cpu, cuda or cuda:N.", "device")]
     jobs: Annotated[int | None, Option("How many stages to build side by side.", "jobs")]
     logger: Annotated[str | Any, Option("csv, tensorboard, mlflow or wandb.")]
@@ -84,6 +86,7 @@ class DiversityOptions(TypedDict, total=False):
 
 
 class TrainOptions(StageOptions, DiversityOptions, total=False):
+    metrics: Annotated[Names, Option("Such as ndcg@5,mrr@50.", "evaluation.metrics")]
     blend: Annotated[str | None, Option("`rules` also scores a blend with rules.", "run.blend")]
     callbacks: Annotated[Sequence[Any], Option("Lightning callbacks.", python_only=True)]
 
@@ -94,7 +97,13 @@ class RunOptions(TrainOptions, total=False):
 
 class ModelOptions(TypedDict, total=False):
     model: OwnModel
-    refitted: Annotated[bool, Option("Use the model that was trained again on all the data.")]
+    refitted: Annotated[
+        bool | None,
+        Option(
+            "The model that saw all the data, or the evaluated one.",
+            flags=("--refitted/--no-refitted",),
+        ),
+    ]
 
 
 class LoadOptions(ModelOptions, DiversityOptions, total=False):

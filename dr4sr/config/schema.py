@@ -135,6 +135,8 @@ class Variant(Section):
     personalizer: Literal["off", "bilevel", "fixed", "end-to-end"] = "off"
     # Settings that differ for this variant, as in `--set`.
     settings: dict[str, Any] = field(default_factory=dict)
+    # A sentence for the report.
+    description: str = ""
 
     @property
     def used_shares(self) -> dict[str, float]:
@@ -155,13 +157,32 @@ class RunConfig(Section):
     reference: Name = "original"
     # Also score the models mixed with sequential rules, in rows that are never chosen.
     blend: Literal["off", "rules"] = "off"
+    # The models that every run is set against.
+    baselines: tuple[Name, ...] = ("popularity", "recent", "rules")
+    # Tried for each variant on validation, beside the model's default.
+    dropouts: tuple[Rate, ...] = (0.5, 0.3, 0.1)
+    # Unless `seeds` is set, seeds are added until the verdict is settled or there are this many.
+    max_seeds: Annotated[int, Bounds(1, 1000)] = 10
+    # End by training the chosen variant on all the data. Unset, a named benchmark does not.
+    refit: bool | None = None
+
+
+@dataclass(frozen=True)
+class EvaluationConfig(Section):
+    metrics: tuple[Name, ...] = ("recall@10", "recall@20", "ndcg@10", "ndcg@20")
+    # It stops the training, and makes every choice and verdict.
+    decide_by: Name = "ndcg@20"
+
+    @property
+    def reported(self) -> list[str]:
+        return list(dict.fromkeys([*self.metrics, self.decide_by]))
 
 
 @dataclass(frozen=True)
 class Config(Section):
     preset: str = "default"
     seed: Annotated[int, Bounds(0, 2**31)] = 0
-    seeds: Annotated[int, Bounds(1, 1000)] = 1
+    seeds: Annotated[int, Bounds(1, 1000)] | None = None
     device: str = "auto"
     jobs: Annotated[int, Bounds(1, 256)] = 1
     data: DataConfig = DataConfig()
@@ -184,4 +205,9 @@ class Config(Section):
     # Settings that differ for a model, by its name. `for_variant` applies them.
     models: dict[str, dict[str, Any]] = field(default_factory=dict)
     variants: dict[str, Variant] = field(default_factory=dict)
+    evaluation: EvaluationConfig = EvaluationConfig()
     run: RunConfig = RunConfig()
+
+    @property
+    def seed_range(self) -> range:
+        return range(self.seed, self.seed + (self.seeds or 1))

@@ -14,6 +14,16 @@ class HeldOut:
     histories: Sequences
     targets: Ints
 
+    @classmethod
+    def at(cls, whole: Sequences, users: Ints, lengths: Ints, targets: Ints) -> "HeldOut":
+        """Each history is the first `lengths` items of its user."""
+        return cls(users, whole.cut(whole.offsets[users], lengths), targets)
+
+    def within(self, item_count: int) -> "HeldOut":
+        """With the histories as a model of so many items reads them. Some may become empty."""
+        known = self.histories.items < item_count
+        return self if known.all() else replace(self, histories=self.histories.keep(known))
+
     def take(self, indices: Ints | slice) -> "HeldOut":
         return HeldOut(self.users[indices], self.histories.take(indices), self.targets[indices])
 
@@ -26,6 +36,10 @@ class Catalogue:
     categories: Sequences | None = None
     category_names: list[str] = field(default_factory=list)
 
+    def first(self, count: int) -> "Catalogue":
+        categories = self.categories and self.categories.take(slice(count))
+        return replace(self, names=self.names and self.names[:count], categories=categories)
+
 
 @dataclass(frozen=True)
 class SideData:
@@ -36,6 +50,9 @@ class SideData:
     event_types: list[str] = field(default_factory=list)
     target_event: str | None = None
     categories: Sequences | None = None
+    # Under a split in time: the time of each row, and how many items come only after training.
+    times: Ints | None = None
+    later_items: int = 0
 
 
 @dataclass(frozen=True)
@@ -44,6 +61,7 @@ class Dataset:
     users: Vocabulary
     items: Vocabulary
     # One sequence per user, in the vocabulary's order. `train[u]` is a prefix of `whole[u]`.
+    # Under a split in time, `train` ends before the users who come later.
     whole: Sequences
     train: Sequences
     validation: HeldOut
@@ -58,16 +76,37 @@ class Dataset:
     notes: list[str] = field(default_factory=list)
     # The type of the held-out events, if they were chosen by it.
     target_event: str | None = None
+    split: str = "leave-one-out"
+    # Under a split in time: the time of each row of `whole`, in the log's own unit.
+    times: Ints | None = None
+    # If some items come only after training: all items. `items` and `catalogue` are their start.
+    later: tuple[Vocabulary, Catalogue] | None = None
 
     @property
     def side_data(self) -> SideData:
-        events = self.events
-        if events is not None:
-            events = events[spans(self.whole.offsets[:-1], self.train.lengths)]
-        return SideData(events, self.event_types, self.target_event, self.catalogue.categories)
+        events, times = (
+            None
+            if column is None
+            else column[spans(self.whole.offsets[: len(self.train)], self.train.lengths)]
+            for column in (self.events, self.times)
+        )
+        later = len(self.with_later_items().items) - len(self.items)
+        categories = self.catalogue.categories
+        return SideData(events, self.event_types, self.target_event, categories, times, later)
+
+    def knowing(self, count: int) -> "Dataset":
+        """With the first `count` items alone known to a model."""
+        if count == len(self.items):
+            return self
+        items, later = Vocabulary(self.items.ids[:count]), (self.items, self.catalogue)
+        return replace(self, items=items, catalogue=self.catalogue.first(count), later=later)
+
+    def with_later_items(self) -> "Dataset":
+        items, catalogue = self.later or (self.items, self.catalogue)
+        return replace(self, items=items, catalogue=catalogue, later=None)
 
     def unsplit(self) -> "Dataset":
         """The same log with all of it for training, and nothing held out."""
         empty = self.whole.take(slice(0))
         nothing = HeldOut(empty.items, empty, empty.items)
-        return replace(self, train=self.whole, validation=nothing, test=nothing)
+        return replace(self.with_later_items(), train=self.whole, validation=nothing, test=nothing)

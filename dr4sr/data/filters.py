@@ -8,6 +8,7 @@ import pandas as pd
 from dr4sr.config.data import DataConfig
 from dr4sr.data.log import Log, Marks, Part, fold
 from dr4sr.data.sequences import Ints, spans
+from dr4sr.data.ties import order_ties, ties
 from dr4sr.errors import UserError, unknown
 
 
@@ -22,11 +23,14 @@ def choose_rows(log: Log, config: DataConfig) -> Log:
         if log.parts is not None:
             reason = "a copy of a row in an earlier part of the split"
             log = log.keep(~_copies_across_parts(log, log.parts), reason)
-    return log
+    return order_ties(log) if config.ties == "auto" else log
 
 
 def k_core(log: Log, k: int, counted: Marks | None = None) -> Log:
-    """Keep the largest part in which every user and item has `k` of the `counted` rows."""
+    """Keep the largest part in which every user and item has `k` of the `counted` rows.
+
+    The other rows all stay.
+    """
     if k <= 1:
         return log
     owners, items = log.sequences.owners, log.sequences.items
@@ -41,16 +45,8 @@ def k_core(log: Log, k: int, counted: Marks | None = None) -> Log:
     if not len(rows):
         raise UserError(f"No interactions are left with data.k_core={k}. Lower it.")
     reason = f"user or item with fewer than {k} interactions (data.k_core)"
-    return log.keep(enough_user[owners] & enough_item[items], reason)
-
-
-def ties(log: Log) -> Marks:
-    """The rows that have the same user and time as the row before."""
-    tied = np.zeros(len(log.sequences.items), bool)
-    if log.times is not None:
-        tied[1:] = np.all([key[1:] == key[:-1] for key in log.times.keys], axis=0)
-        tied[log.sequences.offsets[:-1]] = False
-    return tied
+    enough = enough_user[owners] & enough_item[items]
+    return log.keep(enough if counted is None else enough | ~counted, reason)
 
 
 def event_kind(types: Sequence[str], name: str) -> int:

@@ -38,12 +38,14 @@ class Fingerprints:
 
     @cached_property
     def side(self) -> str:
-        """The event types and the items' categories, which few stages read."""
+        """What few stages read: the training rows' event types and times, and the categories."""
         dataset = self._dataset
-        return digest(dataset.events, dataset.event_types, dataset.catalogue.categories)
+        side = dataset.side_data
+        return digest(side.events, side.event_types, side.categories, side.times, side.later_items)
 
     @cached_property
     def whole(self) -> str:
-        dataset, catalogue = self._dataset, self._dataset.catalogue
-        texts = dataset.name, dataset.notes, catalogue.names, catalogue.category_names
-        return digest(self.split, self.side, dataset.whole, dataset.users.fingerprint(), texts)
+        dataset = self._dataset.with_later_items()
+        texts = dataset.name, dataset.notes, *vars(dataset.catalogue).values()
+        names = dataset.users.fingerprint(), dataset.items.fingerprint(), dataset.event_types
+        return digest(self.split, dataset.whole, dataset.events, dataset.times, names, texts)

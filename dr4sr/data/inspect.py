@@ -6,11 +6,12 @@ import numpy as np
 
 from dr4sr.config.data import DataConfig
 from dr4sr.data.cutoff import span
-from dr4sr.data.filters import choose_rows, ties
-from dr4sr.data.load import Source, read_source, source_name
+from dr4sr.data.filters import choose_rows
+from dr4sr.data.load import Source, read_source, refuse_missing, source_name
 from dr4sr.data.log import Log, plural
-from dr4sr.data.repeats import count_repeats, settle_masking
+from dr4sr.data.repeats import count_repeats
 from dr4sr.data.split import split_log
+from dr4sr.data.ties import ties
 from dr4sr.errors import UserError
 
 
@@ -19,25 +20,26 @@ def inspect_log(source: Source, config: DataConfig, with_sequences: bool = False
     read, _ = read_source(source, config)
     log = choose_rows(read, config)
     try:
+        refuse_missing(read, config)
         split = split_log(log, config)
     except UserError as error:
         log, parts = log.noting(f"This log cannot be split. {error}"), None
     else:
-        mask_history, why = settle_masking(split.train, config.repeats)
-        log = split.log.noting(why)
+        log = split.log
         parts = {
+            "kind": split.kind,
             "train_interactions": len(split.train.items),
             "validation_users": len(np.unique(split.validation.users)),
             "test_users": len(np.unique(split.test.users)),
             "validation_targets": len(split.validation.targets),
             "test_targets": len(split.test.targets),
-            "mask_history": mask_history,
+            "mask_history": split.mask_history,
         }
     tied, repeats, events = int(ties(log).sum()), count_repeats(log.sequences), _event_counts(read)
     notes = list(log.notes)
     if log.times is not None:
         notes.append(f"{span(log.times).capitalize()}.")
-        notes.append(f"Ties in time within a user, kept in file order: {plural(tied, 'row')}.")
+        notes.append(f"Ties in time within a user: {plural(tied, 'row')}.")
     notes.append(f"Repeats of an item that the user already had: {plural(repeats, 'row')}.")
     if events:
         counts = ", ".join(f"{name!r} {count:,}" for name, count in list(events.items())[:20])

@@ -12,7 +12,6 @@ from dr4sr.data.dataset import Dataset
 from dr4sr.data.demo import demo_facts, demo_frame
 from dr4sr.data.filters import choose_rows
 from dr4sr.data.log import Log, Rows, Times, categorical, plural
-from dr4sr.data.repeats import settle_masking
 from dr4sr.data.split import split_log
 from dr4sr.errors import UserError, unknown
 
@@ -22,7 +21,19 @@ NAMES = (*BENCHMARKS, "demo")
 
 def load_dataset(source: Source, config: DataConfig) -> Dataset:
     log, facts = read_source(source, config)
+    refuse_missing(log, config)
     return build_dataset(source_name(source), choose_rows(log, config), facts, config)
+
+
+def refuse_missing(log: Log, config: DataConfig) -> None:
+    missing = {why: count for why, count in log.left_out.items() if why.startswith("no ")}
+    rows = len(log.sequences.items) + sum(log.left_out.values())
+    if (share := sum(missing.values()) / rows) > config.max_missing:
+        causes = " and ".join(f"{count:,} have {why}" for why, count in missing.items())
+        raise UserError(
+            f"Of {rows:,} rows, {causes}, so {share:.0%} of the log would be dropped. Check the "
+            f"columns with `dr4sr inspect`, or accept the loss with --set data.max_missing=1."
+        )
 
 
 def load_histories(source: Source, config: DataConfig) -> Log:
@@ -54,9 +65,8 @@ def read_source(source: Source, config: DataConfig) -> tuple[Log, ItemFacts]:
 
 def build_dataset(name: str, log: Log, facts: ItemFacts, config: DataConfig) -> Dataset:
     split = split_log(log, config)
-    mask_history, why = settle_masking(split.train, config.repeats)
-    log = split.log.noting(why)
-    return Dataset(
+    log, timed = split.log, split.kind == "time"
+    dataset = Dataset(
         name=name,
         users=log.users,
         items=log.items,
@@ -64,13 +74,16 @@ def build_dataset(name: str, log: Log, facts: ItemFacts, config: DataConfig) -> 
         train=split.train,
         validation=split.validation,
         test=split.test,
-        mask_history=mask_history,
+        mask_history=split.mask_history,
         catalogue=facts.catalogue(log.items),
         events=log.events,
         event_types=log.event_types,
         notes=log.notes,
         target_event=config.target_event,
+        split=split.kind,
+        times=log.times.ticks if log.times and timed else None,
     )
+    return dataset.knowing(int(split.train.items.max()) + 1) if timed else dataset
 
 
 def _read_log(source: Source, config: DataConfig) -> tuple[Log, ItemFacts]:

@@ -20,9 +20,9 @@ Marks = NDArray[np.bool_]
 
 
 class Part(IntEnum):
-    """What a row is for in a given split, in the order of a user's rows."""
+    """What a row is for in a split, in the order of a user's rows."""
 
-    # Comes before a held-out item, but is neither trained on nor a target.
+    # Neither trained on nor a target.
     HISTORY = -1
     TRAIN = 0
     VALIDATION = 1
@@ -94,8 +94,10 @@ class Log:
     times: Times | None = None
     events: Ints | None = None
     event_types: list[str] = field(default_factory=list)
-    # Each row's `Part`, where the log came already split.
+    # Each row's `Part`, once the log is split, or where it came so.
     parts: Ints | None = None
+    # Whether the file has each user's rows from the newest to the oldest.
+    newest_first: bool = False
     # The column that was used for each of user, item, time and event.
     columns: dict[str, str] = field(default_factory=dict)
     # How many rows were left out, by reason.
@@ -118,6 +120,7 @@ class Log:
             events=None if event_codes is None else event_codes[order].astype(np.int64),
             event_types=event_types,
             parts=None if rows.parts is None else rows.parts[order],
+            newest_first=rows.times is not None and _runs_backwards(order, user_codes, rows.times),
         )
 
     @classmethod
@@ -126,6 +129,9 @@ class Log:
         users = categorical([line[0] for line in lines])
         items = categorical([item for line in lines for item in line[1:]])
         return cls.from_rows(Rows(users.repeat([len(line) - 1 for line in lines]), items))
+
+    def rows_of(self, part: Part) -> Marks:
+        return np.asarray(self.parts == part)
 
     def noting(self, *notes: str) -> Log:
         return replace(self, notes=[*self.notes, *notes])
@@ -171,6 +177,13 @@ def fold(text: str) -> str:
 
 def categorical(texts: Sequence[str]) -> pd.Categorical:
     return pd.Categorical.from_codes(*pd.factorize(np.array(texts, dtype=object)))
+
+
+def _runs_backwards(order: Ints, users: NDArray[np.integer], times: Times) -> bool:
+    """Judged on the first million rows in `order`, which sorts them by user and time."""
+    order = order[:1_000_000]
+    steps = np.diff(order)[(np.diff(users[order]) == 0) & (np.diff(times.ticks[order]) > 0)]
+    return len(steps) > 1 and bool((steps < 0).mean() >= 0.9)
 
 
 def _sorted_codes(column: pd.Categorical) -> tuple[NDArray[np.int32], list[str]]:

@@ -8,31 +8,18 @@ import pyarrow as pa
 
 from dr4sr.artifacts.files import read_table, write_table
 from dr4sr.data.dataset import Catalogue, Dataset, HeldOut
-from dr4sr.data.sequences import Ints, Sequences
-from dr4sr.data.split import held_out_at
+from dr4sr.data.sequences import Sequences
 from dr4sr.data.traced import from_arrow, to_arrow
 from dr4sr.data.vocabulary import Vocabulary
 
 
-def _positions(held_out: HeldOut, user_count: int) -> Ints | pa.Array:
-    """Where each user's target lies in that user's sequence, or 0 for a user without one.
-
-    If some user has several, every user has a list.
-    """
-    counts = np.bincount(held_out.users, minlength=user_count)
-    if counts.max() > 1:
-        return to_arrow(Sequences.from_lengths(held_out.histories.lengths, counts))
-    positions = np.zeros(user_count, np.int64)
-    positions[held_out.users] = held_out.histories.lengths
-    return positions
-
-
-def _held_out(whole: Sequences, column: pa.ChunkedArray) -> HeldOut:
-    if pa.types.is_nested(column.type):
-        lists = from_arrow(column)
-        return held_out_at(whole, lists.owners, lists.items)
-    positions = np.array(column)
-    return held_out_at(whole, np.flatnonzero(positions), positions[positions > 0])
+def _held_out(folder: Path, name: str, whole: Sequences, users: pa.Table) -> HeldOut:
+    if name in users.column_names:  # Format 1 had each user's one target, or 0, by its position.
+        positions = np.array(users[name])
+        owners = np.flatnonzero(positions)
+        rows = whole.offsets[owners] + positions[owners]
+        return HeldOut.at(whole, owners, positions[owners], whole.items[rows])
+    return HeldOut.at(whole, *map(np.array, read_table(folder / f"{name}.parquet").columns))
 
 
 def describe(dataset: Dataset) -> dict[str, Any]:
@@ -41,6 +28,8 @@ def describe(dataset: Dataset) -> dict[str, Any]:
         "users": len(dataset.users),
         "items": len(dataset.items),
         "interactions": len(dataset.whole.items),
+        "split": dataset.split,
+        "trained_users": len(dataset.train),
         "mask_history": dataset.mask_history,
         "notes": dataset.notes,
         "event_types": dataset.event_types,
@@ -50,21 +39,28 @@ def describe(dataset: Dataset) -> dict[str, Any]:
 
 
 def tables(dataset: Dataset) -> dict[str, pa.Table]:
+    dataset = dataset.with_later_items()
     users = {
         "id": pa.array(dataset.users.ids, pa.large_string()),
         "items": to_arrow(dataset.whole),
-        "train": dataset.train.lengths,
-        "validation": _positions(dataset.validation, len(dataset.users)),
-        "test": _positions(dataset.test, len(dataset.users)),
+        "train": np.pad(dataset.train.lengths, (0, len(dataset.users) - len(dataset.train))),
     }
-    if dataset.events is not None:
-        users["events"] = to_arrow(Sequences(dataset.events, dataset.whole.offsets))
+    for name, column in (("events", dataset.events), ("times", dataset.times)):
+        if column is not None:
+            users[name] = to_arrow(Sequences(column, dataset.whole.offsets))
     items = {"id": pa.array(dataset.items.ids, pa.large_string())}
     if dataset.catalogue.names is not None:
         items["name"] = pa.array(dataset.catalogue.names, pa.large_string())
     if dataset.catalogue.categories is not None:
         items["categories"] = to_arrow(dataset.catalogue.categories)
-    return {"users": pa.table(users), "items": pa.table(items)}
+    held_out = {
+        name: {"user": split.users, "history": split.histories.lengths, "target": split.targets}
+        for name, split in (("validation", dataset.validation), ("test", dataset.test))
+    }
+    return {
+        name: pa.table(columns)
+        for name, columns in {"users": users, "items": items, **held_out}.items()
+    }
 
 
 def save_dataset(dataset: Dataset, folder: Path) -> dict[str, Any]:
@@ -76,23 +72,30 @@ def save_dataset(dataset: Dataset, folder: Path) -> dict[str, Any]:
 
 def open_dataset(folder: Path, description: dict[str, Any]) -> Dataset:
     users, items = read_table(folder / "users.parquet"), read_table(folder / "items.parquet")
-    whole = from_arrow(users["items"])
-    return Dataset(
+    whole, trained = from_arrow(users["items"]), description.get("trained_users", len(users))
+    events, times = (
+        from_arrow(users[name]).items if name in users.column_names else None
+        for name in ("events", "times")
+    )
+    dataset = Dataset(
         name=description["name"],
         users=Vocabulary(users["id"].to_pylist()),
         items=Vocabulary(items["id"].to_pylist()),
         whole=whole,
-        train=whole.cut(whole.offsets[:-1], np.array(users["train"])),
-        validation=_held_out(whole, users["validation"]),
-        test=_held_out(whole, users["test"]),
+        train=whole.cut(whole.offsets[:trained], np.array(users["train"])[:trained]),
+        validation=_held_out(folder, "validation", whole, users),
+        test=_held_out(folder, "test", whole, users),
         mask_history=description["mask_history"],
         catalogue=Catalogue(
             items["name"].to_pylist() if "name" in items.column_names else None,
             from_arrow(items["categories"]) if "categories" in items.column_names else None,
             description["category_names"],
         ),
-        events=from_arrow(users["events"]).items if "events" in users.column_names else None,
+        events=events,
         event_types=description["event_types"],
         notes=description["notes"],
         target_event=description["target_event"],
+        split=description.get("split", "leave-one-out"),
+        times=times,
     )
+    return dataset.knowing(description["items"])

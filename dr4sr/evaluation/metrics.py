@@ -1,12 +1,13 @@
 """Metrics of the ranks of single targets. A new one is a line in `GAINS`."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 
 import numpy as np
 from numpy.typing import NDArray
 
+from dr4sr.config.schema import EvaluationConfig
 from dr4sr.data.sequences import Ints
-from dr4sr.errors import unknown
+from dr4sr.errors import UserError, unknown
 
 # What a target is worth at a rank within the cut-off.
 GAINS: dict[str, Callable[[Ints], NDArray[np.float64]]] = {
@@ -14,19 +15,29 @@ GAINS: dict[str, Callable[[Ints], NDArray[np.float64]]] = {
     "ndcg": lambda ranks: 1 / np.log2(ranks + 1),
     "mrr": lambda ranks: 1 / ranks,
 }
-METRICS = ("recall@10", "recall@20", "ndcg@10", "ndcg@20")
-# It stops the training, and makes every choice and verdict.
-JUDGED_BY = "ndcg@20"
+# The paper's, and the defaults.
+METRICS, JUDGED_BY = EvaluationConfig().metrics, EvaluationConfig().decide_by
 DEPTH = 20
-MISS = DEPTH + 1
+# The rank of a target that no list would hold, or that lies past the depth that was asked for.
+MISS = 2**31 - 1
+
+
+def cutoff(metric: str) -> int:
+    name, _, depth = metric.partition("@")
+    if name not in GAINS:
+        raise unknown("metric", name, GAINS)
+    if not depth.isdecimal() or not 0 < int(depth) < MISS:
+        raise UserError(f"A metric has a cut-off from 1, as in {name}@10, and {metric!r} has none.")
+    return int(depth)
 
 
 def per_user(ranks: Ints, metric: str) -> NDArray[np.float64]:
-    name, _, cutoff = metric.partition("@")
-    if name not in GAINS:
-        raise unknown("metric", name, GAINS)
-    return np.where(ranks <= int(cutoff), GAINS[name](ranks), 0.0)
+    return np.where(ranks <= cutoff(metric), GAINS[metric.partition("@")[0]](ranks), 0.0)
 
 
-def summarise(ranks: Ints) -> dict[str, float]:
-    return {metric: float(per_user(ranks, metric).mean()) for metric in METRICS}
+def summarise(ranks: Ints, metrics: Iterable[str] = METRICS) -> dict[str, float]:
+    return {metric: float(per_user(ranks, metric).mean()) for metric in metrics}
+
+
+def label(metric: str) -> str:
+    return metric.capitalize() if metric.startswith("recall") else metric.upper()

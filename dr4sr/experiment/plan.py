@@ -10,6 +10,7 @@ from dr4sr.config.load import for_variant
 from dr4sr.config.schema import ORIGINAL, Config, ModelConfig, Variant
 from dr4sr.config.typed import arguments_for
 from dr4sr.errors import UserError, unknown
+from dr4sr.evaluation.metrics import cutoff
 from dr4sr.losses.registry import needs_kernel
 from dr4sr.models.model import Model
 from dr4sr.models.plugins import forget_files
@@ -39,10 +40,11 @@ class Planner:
         self.space, self.callbacks = space, callbacks
         self._checked: list[ModelConfig] = []
 
-    def variant(self, config: Config, name: str) -> Stage:
-        """The target model, trained on a named variant."""
+    def variant(self, config: Config, name: str, rival: Stage | None = None) -> Stage:
+        """The target model, trained on a named variant. It is pruned if it falls behind `rival`."""
         config, variant = for_variant(config, name)
-        return self.model(config, variant, f"{config.model.name} on {name}", self.callbacks)
+        stage = self.model(config, variant, f"{config.model.name} on {name}", self.callbacks)
+        return replace(stage, inputs={**stage.inputs, "rival": rival}) if rival else stage
 
     def model(
         self, config: Config, variant: Variant, title: str, callbacks: Sequence[Any] = ()
@@ -57,9 +59,12 @@ class Planner:
             inputs["base"] = self.model(base, ORIGINAL, f"{base.model.name} on original")
         return plan_train(self.space, config, variant, inputs, title, callbacks)
 
-    def blend(self, network: Stage, code: str | None) -> Stage:
-        config, title = Config(model=ModelConfig("blend")), f"rules blended with {network.title}"
-        return plan_baseline(self.space, config, ORIGINAL, {"base": network}, title, code)
+    def blend(self, network: Stage, config: Config) -> Stage:
+        own, title = (
+            replace(config, model=ModelConfig("blend")),
+            f"rules blended with {network.title}",
+        )
+        return plan_baseline(self.space, own, ORIGINAL, {"base": network}, title, config.model.name)
 
     def source_inputs(self, config: Config, variant: Variant) -> dict[str, Stage]:
         stages = {
@@ -106,6 +111,8 @@ class Planner:
         for source in (*variant.shares, *config.sources):
             source_arguments(source, config.sources)
         check_shares(variant.shares)
+        for metric in config.evaluation.reported:
+            cutoff(metric)
         for source in set(config.personalizer.exempt) - set(SOURCES):
             raise unknown("source in personalizer.exempt:", source, SOURCES)
         if config.model not in self._checked:

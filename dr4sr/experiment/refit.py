@@ -22,9 +22,7 @@ def refit(run: StoredRun, model: StoredModel, device: str = "auto") -> Record:
     stored = trained.depends["model"]
     name = str(model.code if "code" in stored else stored["name"])
     # What a baseline chose on validation cannot be chosen again.
-    own = replace(
-        config.model, name=name, args=stored["args"] | trained.summary.get("tuned", {})
-    )
+    own = replace(config.model, name=name, args=stored["args"] | trained.summary.get("tuned", {}))
     start = trained.input("base") if "base" in trained.inputs else None
     if "generated" in trained.inputs:
         start = trained.input("generated").input("regenerator").input("embeddings")

@@ -4,7 +4,7 @@ import json
 import os
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -39,12 +39,17 @@ class Session:
     callbacks: Sequence[Any]
     # The command's record so far.
     draft: Record
+    keys: set[str] = field(default_factory=set)
 
     def build(self, *targets: Stage) -> None:
-        self.draft.stages.extend(sorted(stage.key for stage in build(targets, self.config.jobs)))
+        self.keys |= {stage.key for stage in build(targets, self.config.jobs)}
 
-    def record(self, **facts: Any) -> Record:
-        return Record(**self.draft.model_dump() | facts)
+    def record(self, config: Config | None = None, **facts: Any) -> Record:
+        """With the settings as they ended up, if a search has added to them."""
+        settings = json.loads(json.dumps(asdict(config or self.config)))
+        return Record.model_validate(
+            self.draft.model_dump() | {"config": settings, "stages": sorted(self.keys)} | facts
+        )
 
 
 @contextmanager
@@ -67,7 +72,7 @@ def opened(command: str, data: Source, options: Mapping[str, Any]) -> Iterator[S
     paths = sorted({*explicit, *(path.replace("-", "_") for path in given)})
     draft = Record(
         command=command,
-        config=json.loads(json.dumps(asdict(config))),
+        config={},
         given=paths,
         name=name,
         log=log,

@@ -55,7 +55,7 @@ def export_run(
     check_destination(path, overwrite)
     model = (run.refitted(model) or _refit(run, model)) if refit else model
     name, recipe = model.variant, model.config.variants[model.variant]
-    users, items, example = _ids(run.dataset, layout)
+    users, items, example = _ids(run.dataset.with_later_items(), layout)
     contents = Contents(
         train=training_set(model, layout.form, draws),
         dataset=run.dataset,

@@ -7,6 +7,7 @@ from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from dr4sr.data.dataset import Dataset, HeldOut
 from dr4sr.data.sequences import Ints, Sequences
@@ -72,11 +73,18 @@ class Contents:
             }
             yield pa.table(columns | self.provenance(piece, part.sources))
 
-    def questions(self, held_out: HeldOut, longest: int | None = None) -> Iterator[pa.Table]:
-        """One row per held-out item, with the real history before it."""
+    def questions(
+        self, held_out: HeldOut, longest: int | None = None, numbered: bool = False
+    ) -> Iterator[pa.Table]:
+        """One row per held-out item, with the real history before it.
+
+        `numbered` adds `#` and the row's number to each user, for formats with one history a user.
+        """
         histories = held_out.histories.tail(longest) if longest else held_out.histories
         for piece in _pieces(histories.lengths):
             user, target = self.users.take(held_out.users[piece]), held_out.targets[piece]
+            if numbered:
+                user = pc.binary_join_element_wise(user, pa.array(piece + 1).cast(pa.string()), "#")
             prefix = self.lists(histories.take(piece))
             yield pa.table({"user": user, "prefix": prefix, "target": self.items.take(target)})
 

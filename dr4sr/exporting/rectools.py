@@ -7,7 +7,6 @@ import numpy as np
 import pyarrow as pa
 
 from dr4sr.data.sequences import Sequences
-from dr4sr.errors import UserError
 from dr4sr.exporting.contents import Contents, Format
 from dr4sr.exporting.writing import write_parquet
 
@@ -37,14 +36,9 @@ def _train(contents: Contents) -> Iterator[pa.Table]:
 
 
 def _write(contents: Contents, folder: Path) -> None:
-    if any((np.diff(split.users) == 0).any() for split in contents.held_out.values()):
-        raise UserError(
-            "The rectools format holds one history for each user, and this split gives some users "
-            "several targets. Choose another --format."
-        )
     write_parquet(folder / "train.parquet", _train(contents))
     for name, split in contents.held_out.items():
-        questions = list(contents.questions(split))
+        questions = list(contents.questions(split, numbered=(np.diff(split.users) == 0).any()))
         histories = (_interactions(piece["user"], piece["prefix"])[0] for piece in questions)
         targets = (
             pa.table({"user_id": piece["user"], "item_id": piece["target"]}) for piece in questions

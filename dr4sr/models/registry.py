@@ -14,6 +14,7 @@ from dr4sr.models.baselines.blend import Blend
 from dr4sr.models.baselines.inf_ae import InfiniteAutoencoder
 from dr4sr.models.baselines.melt import MELT
 from dr4sr.models.baselines.popularity import Popularity
+from dr4sr.models.baselines.recent import Recent
 from dr4sr.models.baselines.rules import Rules
 from dr4sr.models.cl4srec import CL4SRec
 from dr4sr.models.encoder import Encoder
@@ -45,6 +46,7 @@ MODELS: dict[str, type[Encoder | Model | Baseline]] = {
     "transcf": TransCF,
     "mrmn": MRMN,
     "popularity": Popularity,
+    "recent": Recent,
     "rules": Rules,
     "inf-ae": InfiniteAutoencoder,
     "melt": MELT,

@@ -9,7 +9,7 @@ from dr4sr.config.schema import ModelConfig
 from dr4sr.config.typed import convert
 from dr4sr.data.dataset import Dataset
 from dr4sr.errors import UserError, unknown
-from dr4sr.evaluation.metrics import MISS
+from dr4sr.evaluation.metrics import DEPTH
 from dr4sr.evaluation.ranking import rank_targets
 from dr4sr.evaluation.scorer import Scorer
 from dr4sr.models.baselines.baseline import Baseline
@@ -56,7 +56,7 @@ def load_model(stage: Artifact, dataset: Dataset, code: str | None = None) -> Mo
 def _ranks_as_before(scorer: Scorer, stage: Artifact, dataset: Dataset) -> bool:
     """Judged on the validation targets that were hits. A refitted model has none."""
     stored = stage.ranks("validation") if len(dataset.validation.targets) else np.empty(0)
-    if not len(rows := np.flatnonzero(stored < MISS)[:_USERS]):
+    if not len(rows := np.flatnonzero(stored <= DEPTH)[:_USERS]):
         return False
     ranks = rank_targets(scorer, dataset.validation.take(rows), dataset.mask_history)
     return bool((ranks == stored[rows]).mean() >= _AGREEMENT)

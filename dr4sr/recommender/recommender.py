@@ -78,6 +78,7 @@ class Recommender:
     """Next items for any history, in your own ids. `Recommender.load` makes one."""
 
     def __init__(self, scorer: Scorer, dataset: Dataset, config: Config, variant: str) -> None:
+        dataset = dataset.with_later_items() if scorer.item_count > len(dataset.items) else dataset
         self.scorer, self.dataset, self.config, self.variant = scorer, dataset, config, variant
         # How lists are diversified, if they are.
         self.method: str | None = None
@@ -99,12 +100,12 @@ class Recommender:
         for name in options.keys() - LoadOptions.__annotations__.keys():
             raise unknown("option", name, LoadOptions.__annotations__)
         stored, blend = StoredRun(run, options.get("model")), options.get("blend")
-        model = stored.select(variant, seed, bool(options.get("refitted")), blend)
+        model = stored.select(variant, seed, options.get("refitted"), blend)
         dial = {name: options.get(name) for name in DiversityOptions.__annotations__}
         config, scorer = diversity_config(model, dial), model.load()
         recommender = cls(scorer, model.dataset, config, model.variant)
         if config.diversify.reranks:
-            items = model.dataset.catalogue.categories, scorer.item_vectors()
+            items = recommender.dataset.catalogue.categories, scorer.item_vectors()
             rerankers = Rerankers(config.diversify, config.rerank, *items)
             validated = stored.select(variant, seed, blend=blend).stage
             recommender.method, recommender.reranker = stored_reranker(

@@ -114,13 +114,15 @@ class StoredRun(RunFolder):
         self,
         variant: str | None,
         seed: int | None,
-        refitted: bool = False,
+        refitted: bool | None = False,
         blend: str | None = None,
     ) -> StoredModel:
-        """The model that the options of `recommend` name."""
+        """The model that the options of `recommend` name. None leaves `refitted` to the run."""
         model = self.model(variant, seed)
         if (blend := (blend or "off").lower()) not in ("off", "rules"):
             raise unknown("blend", blend, ("off", "rules"))
+        if refitted is None:
+            refitted = self.record.serves_refitted and blend == "off" and bool(self.refitted(model))
         if (found := self.refitted(model) if refitted else model) is None:
             raise UserError(
                 f"{self.path} has no refitted {model.variant}. "

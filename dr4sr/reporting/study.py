@@ -2,17 +2,14 @@
 
 from collections.abc import Iterable
 from functools import cached_property
-from typing import Any
 
+from dr4sr.config.load import for_model
 from dr4sr.config.schema import Config
-from dr4sr.evaluation.metrics import JUDGED_BY
-from dr4sr.experiment.comparison import Seeds, compare, mean_metrics
+from dr4sr.evaluation.metrics import label
+from dr4sr.experiment.comparison import Seeds
+from dr4sr.experiment.evidence import Evidence
 from dr4sr.recommender.stored_run import StoredModel, StoredRun
 from dr4sr.runs.store import Artifact
-from dr4sr.tables.plan import TABLES
-
-QUESTIONS = TABLES["controls"].questions
-CONTROLS = {question.against for question in QUESTIONS}
 
 
 class Study(StoredRun):
@@ -21,27 +18,27 @@ class Study(StoredRun):
         return self.record.settings
 
     @property
-    def seeds(self) -> int:
-        return len(self.record.trained[self.variant])
+    def metric(self) -> str:
+        return label(self.evidence.metric)
 
     @cached_property
     def models(self) -> dict[str, dict[int, StoredModel]]:
         """The served record's variants, and those that `train` added for its model and seeds."""
         own, seeds = self.record, self.record.trained[self.variant].keys()
-        added = [r for r in self.records() if r.number > own.number or own.command == "train"]
         records = dict.fromkeys(own.trained, own)
-        for record in reversed([r for r in added if r.command == "train" and r.comparable(own)]):
-            records |= {
-                n: record
-                for n, keys in record.trained.items()
-                if n not in records and keys.keys() >= seeds
-            }
+        for record in reversed(self.records()):
+            later = record.number > own.number or own.command == "train"
+            if later and record.command == "train" and record.comparable(own):
+                name = record.chosen
+                records |= (
+                    {name: record}
+                    if name not in records and record.trained[name].keys() == seeds
+                    else {}
+                )
         return {
             name: {
-                seed: StoredModel(
-                    record, name, seed, self.store.open(record.trained[name][seed]), self.dataset
-                )
-                for seed in seeds
+                seed: StoredModel(record, name, seed, self.store.open(key), self.dataset)
+                for seed, key in record.trained[name].items()
             }
             for name, record in records.items()
         }
@@ -51,6 +48,14 @@ class Study(StoredRun):
         return {n: {seed: m.stage for seed, m in seeds.items()} for n, seeds in self.models.items()}
 
     @cached_property
+    def evidence(self) -> Evidence:
+        baselines = {
+            name: {seed: self.store.open(key) for seed, key in seeds.items()}
+            for name, seeds in self.record.fitted.items()
+        }
+        return Evidence(self.dataset, for_model(self.config), self.variants, baselines)
+
+    @cached_property
     def blends(self) -> dict[str, Seeds]:
         """Rows of the table alone: they take no part in the comparisons."""
         rows: dict[str, Seeds] = {}
@@ -58,38 +63,6 @@ class Study(StoredRun):
             if all(found := [self.blended(model) for model in seeds.values()]):
                 rows[f"{name}, blended with rules"] = {b.seed: b.stage for b in found if b}
         return rows
-
-    @cached_property
-    def metrics(self) -> dict[str, dict[str, dict[str, float]]]:
-        return {name: mean_metrics(seeds) for name, seeds in (self.variants | self.blends).items()}
-
-    @cached_property
-    def reference(self) -> str:
-        names = (self.config.run.reference, "original", *self.variants)
-        return next(name for name in names if name in self.variants)
-
-    @cached_property
-    def comparisons(self) -> dict[str, dict[str, dict[str, Any]]]:
-        """Test differences from the reference and, where that is another, from the original."""
-        bases = [
-            name for name in dict.fromkeys([self.reference, "original"]) if name in self.variants
-        ]
-        return {base: found for base in bases if (found := compare(self.variants, base))}
-
-    @cached_property
-    def subject(self) -> str:
-        """The variant that the verdict is about. Test figures have no say in which it is."""
-
-        def standing(name: str) -> tuple[float, ...]:
-            return (
-                name != self.reference,
-                name != "original",
-                name == self.variant,
-                name not in CONTROLS,
-                self.metrics[name]["validation"][JUDGED_BY],
-            )
-
-        return max(self.variants, key=standing)
 
     def first(self, variant: str) -> StoredModel:
         return self.models[variant][min(self.models[variant])]

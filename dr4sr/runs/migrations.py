@@ -1,8 +1,13 @@
 """From format 1 to format 2. Readers apply these in memory, and change nothing on disk."""
 
-from dr4sr.config.recipes import merge
 import re
 from typing import Any
+
+import numpy as np
+
+from dr4sr.config.recipes import merge
+from dr4sr.data.sequences import Ints
+from dr4sr.evaluation.metrics import MISS
 
 Json = dict[str, Any]
 _KEY = re.compile(r"[a-z-]+-[0-9a-f]{16}")
@@ -39,6 +44,11 @@ def _model(stored: Json) -> Json:
     if model["name"] in ("lrml", "mrmn") and "code" not in model:
         stored["squared"] = True
     return model | {"args": stored["args"] if "code" in model else stored}
+
+
+def ranks_from_format_1(ranks: Ints) -> Ints:
+    """21 stood for any rank past 20."""
+    return np.where(ranks > 20, MISS, ranks)
 
 
 def records_from_format_1(record: Json) -> list[Json]:

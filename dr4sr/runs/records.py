@@ -32,13 +32,17 @@ class Record(BaseModel, frozen=True, extra="allow"):
     given: list[str] = []
     name: str = ""
     log: str = ""
-    # The keys of stages: all in its plan, and then single ones, by variant and seed for models.
+    # The keys of stages: all in its plan, and then single ones, with each variant's and
+    # each fitted baseline's by seed.
     stages: list[str] = []
     dataset: str = ""
     regenerated: str = ""
     trained: dict[str, dict[int, str]] = {}
     refitted: dict[str, dict[int, str]] = {}
+    fitted: dict[str, dict[int, str]] = {}
     chosen: str = ""
+    # Whether `recommend` and `serve` use the refitted model unless they are told otherwise.
+    serves_refitted: bool = False
     diversity: dict[str, Any] = {}
 
     @cached_property
@@ -51,7 +55,7 @@ class Record(BaseModel, frozen=True, extra="allow"):
 
     def comparable(self, other: "Record") -> bool:
         """Whether both trained the same model, in the same way, on the same split."""
-        sections = ("model", "loss", "dsl", "training")
+        sections = ("model", "loss", "dsl", "training", "evaluation")
         same = all(getattr(self.settings, s) == getattr(other.settings, s) for s in sections)
         return same and self.dataset == other.dataset
 

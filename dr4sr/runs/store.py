@@ -14,8 +14,9 @@ from dr4sr.artifacts.files import read_table, read_versioned, write_json, writin
 from dr4sr.artifacts.stopwatch import SPENT, timing
 from dr4sr.data.sequences import Ints
 from dr4sr.errors import UserError
+from dr4sr.evaluation.metrics import MISS
 from dr4sr.ranks import gather, rank
-from dr4sr.runs.migrations import manifest_from_format_1
+from dr4sr.runs.migrations import manifest_from_format_1, ranks_from_format_1
 
 CHECKPOINT = "checkpoint.safetensors"
 WEIGHTS = "model.safetensors"
@@ -46,8 +47,10 @@ class Artifact(BaseModel, frozen=True):
         return Store(self.path.parents[1]).open(self.inputs[role])
 
     def ranks(self, split: str) -> Ints:
-        """The rank of each `validation` or `test` target under a trained model."""
-        return np.array(read_table(self.path / f"{split}.parquet")["rank"], np.int64)
+        """The rank of each `validation` or `test` target. One that no list would hold has none."""
+        table = read_table(self.path / f"{split}.parquet")
+        ranks = np.array(table["rank"].cast("int64").fill_null(MISS))
+        return ranks if "user" in table.column_names else ranks_from_format_1(ranks)
 
 
 class Store:

@@ -2,14 +2,16 @@
 
 from collections.abc import Mapping
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 import torch
 
 from dr4sr.artifacts.files import write_tensors
 from dr4sr.config.schema import Config, ModelConfig, Variant
-from dr4sr.evaluation.metrics import JUDGED_BY
-from dr4sr.models.registry import build_model, model_identity
+from dr4sr.evaluation.metrics import label
+from dr4sr.evaluation.ranking import Validation
+from dr4sr.models.registry import build_model, model_identity, takes
 from dr4sr.progress import say
 from dr4sr.recommender.loading import load_model
 from dr4sr.runs.store import WEIGHTS
@@ -30,14 +32,19 @@ def plan_baseline(
     # Counting reads whole histories, where a network reads windows of them.
     uncut = int(space.dataset.train.lengths.max())
     mixture = replace(MixtureSettings.of(config, variant), max_length=uncut)
-    settings = {"model": config.model, "mixture": None if variant.is_original else mixture}
+    settings: dict[str, Any] = {
+        "model": config.model,
+        "mixture": None if variant.is_original else mixture,
+    }
+    settings["metric"] = config.evaluation.decide_by
     identity = {"split": space.digests.split, "model": model_identity(config.model), "code": None}
+    identity["side"] = space.digests.side if takes(config.model.name, "side_data") else None
     return Stage("baseline", title, space, _fit, settings | {"code": code}, inputs, identity)
 
 
 @torch.no_grad()
 def _fit(
-    job: Job, model: ModelConfig, mixture: MixtureSettings | None, code: str | None
+    job: Job, model: ModelConfig, mixture: MixtureSettings | None, metric: str, code: str | None
 ) -> Summary:
     dataset, sequences = job.dataset, job.dataset.train
     base = load_model(job.inputs["base"], dataset, code) if "base" in job.inputs else None
@@ -46,10 +53,10 @@ def _fit(
         rng = np.random.default_rng(mixture.seed)
         sequences = mixture.build(dataset, job.inputs).draw(rng)[0].sequences
     fitted.fit(sequences)
-    tuned = fitted.tune(dataset.validation, dataset.mask_history)
+    tuned = fitted.tune(Validation(dataset.validation, dataset.mask_history, metric))
     write_tensors(job.folder / WEIGHTS, fitted.state_dict())
-    metrics = score_splits(fitted, job)
+    metrics = score_splits(fitted, job, metric)
     chosen = "".join(f", {name} {value:g}" for name, value in tuned.items())
-    score = f": validation {JUDGED_BY} {metrics['validation'][JUDGED_BY]:.4f}" if metrics else ""
+    score = f": validation {label(metric)} {metrics['validation'][metric]:.4f}" if metrics else ""
     say(f"Fitted {job.title}{chosen}{score}.")
     return metrics | {"tuned": tuned}

@@ -36,7 +36,11 @@ def _measure(job: Job, rerankers: Rerankers, method: str, code: str | None) -> S
     rerankers, config, splits = candidates.rerankers, rerankers.diversify, {}
     for name, split in (("validation", job.dataset.validation), ("test", job.dataset.test)):
         split = split.take(np.random.default_rng(0).permutation(len(split.targets))[: config.users])
-        lists = candidates(split.histories, split.users, max(rerankers.rerank.candidates, config.k))
+        lists = candidates(
+            split.within(len(job.dataset.items)).histories,
+            split.users,
+            max(rerankers.rerank.candidates, config.k),
+        )
         splits[name] = (*lists, torch.from_numpy(split.targets))
     reranker = rerankers.build(method, rerankers.rerank, job.inputs.get("network"))
     settings = replace(reranker.config, strength=reranker.strength)

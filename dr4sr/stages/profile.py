@@ -9,8 +9,11 @@ import torch
 
 from dr4sr.artifacts.files import write_table
 from dr4sr.data.batch import Batch
+from dr4sr.data.dataset import Dataset
 from dr4sr.data.examples import Examples
 from dr4sr.data.windows import chunk_bounds
+from dr4sr.evaluation.scorer import Scorer, masked_scores
+from dr4sr.recommender.candidates import top_candidates
 from dr4sr.regeneration.mixture import Mixture
 from dr4sr.training.target import PersonalizedTask, TargetTask
 
@@ -26,6 +29,23 @@ def profile(task: TargetTask, folder: Path) -> dict[str, Any]:
     if isinstance(task, PersonalizedTask):
         facts["personalizer"] = _personal_weights(task)
     return facts
+
+
+@torch.no_grad()
+def example_lists(scorer: Scorer, dataset: Dataset) -> dict[str, list[int]]:
+    """The first five items for three random test targets, by their numbers."""
+    test = dataset.test.within(len(dataset.items))
+    rows = np.random.default_rng(0).permutation(np.flatnonzero(test.histories.lengths))[:3]
+    if not len(rows):
+        return {}
+    test = test.take(rows)
+    hidden = test.histories if dataset.mask_history else None
+    scores = masked_scores(scorer, scorer.encode(test.histories, test.users), hidden)
+    items, best = top_candidates(scores.cpu(), 5)
+    return {
+        str(row): own[kept].tolist()
+        for row, own, kept in zip(rows, items, best.isfinite(), strict=True)
+    }
 
 
 def _one_epoch(mixture: Mixture, item_count: int, folder: Path) -> dict[str, Any]:

@@ -28,9 +28,12 @@ class Candidates:
         model = load_model(job.inputs["model"], job.dataset, code)
         self.rerankers = replace(rerankers, embeddings=model.item_vectors())
         self._plain = Recommender(model, job.dataset, Config(), "")
+        self._closed = np.arange(model.item_count) >= len(job.dataset.items)
 
     def __call__(self, histories: Sequences, users: Ints, count: int) -> tuple[Tensor, Tensor]:
-        lists = self._plain.lists(histories, users, count)
+        lists = self._plain.lists(
+            histories, users, count, self._closed if self._closed.any() else None
+        )
         return torch.from_numpy(lists.items), torch.from_numpy(lists.scores)
 
 

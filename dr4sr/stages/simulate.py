@@ -11,7 +11,7 @@ from dr4sr.stages.stage import Job, Stage, Summary
 
 
 def plan_simulate(model: Stage, config: Config) -> Stage:
-    space, seeds = model.workspace, list(range(config.seed, config.seed + config.seeds))
+    space, seeds = model.workspace, list(config.seed_range)
     check_catalogue(len(space.dataset.items), config.simulate)
     settings = {"config": config.simulate, "seeds": seeds, "code": config.model.name}
     identity = {"train": space.digests.train, "code": None}

@@ -20,15 +20,16 @@ from dr4sr.config.schema import (
     Variant,
 )
 from dr4sr.data.dataset import Dataset
-from dr4sr.evaluation.metrics import JUDGED_BY, summarise
+from dr4sr.evaluation.metrics import METRICS, MISS, label, summarise
 from dr4sr.evaluation.ranking import rank_targets
 from dr4sr.evaluation.scorer import Scorer
 from dr4sr.losses.registry import build_loss, needs_kernel
+from dr4sr.models.baselines.popularity import Popularity
 from dr4sr.models.registry import build_model, model_identity, takes
 from dr4sr.progress import say
 from dr4sr.runs.store import WEIGHTS, Artifact
 from dr4sr.stages.kernel import KERNEL
-from dr4sr.stages.profile import profile
+from dr4sr.stages.profile import example_lists, profile
 from dr4sr.stages.stage import Job, Stage, Summary, Workspace
 from dr4sr.stages.training_set import MixtureSettings
 from dr4sr.training.optimizers import choose_updates
@@ -47,6 +48,7 @@ class TaskSettings:
     training: Schedule
     weighting: str
     personalizer: PersonalizerConfig
+    metric: str
 
     @classmethod
     def of(cls, config: Config, variant: Variant) -> "TaskSettings":
@@ -57,7 +59,15 @@ class TaskSettings:
             PersonalizerConfig() if variant.personalizer == "off" else config.personalizer
         )
         mixture = MixtureSettings.of(config, variant)
-        return cls(mixture, config.loss, dsl, config.training, variant.personalizer, personalizer)
+        return cls(
+            mixture,
+            config.loss,
+            dsl,
+            config.training,
+            variant.personalizer,
+            personalizer,
+            config.evaluation.decide_by,
+        )
 
     def build(
         self, config: ModelConfig, dataset: Dataset, inputs: Mapping[str, Artifact] = {}
@@ -76,7 +86,7 @@ class TaskSettings:
         if model.lazy_updates and model.similarity.lazy_updates:
             for embedding in model.embeddings():
                 choose_updates(embedding, self.training)
-        task = TargetTask(model, loss, mixture, dataset)
+        task = TargetTask(model, loss, mixture, dataset, self.metric)
         if self.weighting == "off":
             return task
         original = replace(self.mixture, shares=ORIGINAL.shares).build(dataset, {})
@@ -112,30 +122,41 @@ def _describe(callback: Any) -> list[Any]:
     return [type(callback).__qualname__, simple]
 
 
-def score_splits(scorer: Scorer, job: Job) -> Summary:
-    """Keep each held-out target's rank, for the paired intervals, and return the metrics."""
-    metrics, dataset = {}, job.dataset
+def score_splits(scorer: Scorer, job: Job, metric: str) -> Summary:
+    """Keep each held-out target's rank, and return the deciding metric and a few example lists."""
+    found: Summary = {}
+    dataset, fallback = job.dataset, Popularity(scorer.item_count)
+    fallback.fit(dataset.train)
     for split, held_out in (("validation", dataset.validation), ("test", dataset.test)):
         if len(held_out.targets):  # A refit holds nothing out.
-            ranks = rank_targets(scorer, held_out, dataset.mask_history, f"{job.title}: {split}")
-            write_table(job.folder / f"{split}.parquet", pa.table({"rank": ranks.astype(np.int8)}))
-            metrics[split] = summarise(ranks)
-    return metrics
+            title = f"{job.title}: {split}"
+            ranks = rank_targets(scorer, held_out, dataset.mask_history, MISS - 1, fallback, title)
+            columns = {"user": held_out.users, "rank": pa.array(ranks, pa.int32(), ranks == MISS)}
+            write_table(job.folder / f"{split}.parquet", pa.table(columns))
+            found[split] = summarise(ranks, [*METRICS, metric])
+    return found and found | {"lists": example_lists(scorer, dataset)}
 
 
 def _train(job: Job, model: ModelConfig, task: TaskSettings, callbacks: Sequence[Any]) -> Summary:
     built, train = task.build(model, job.dataset, job.inputs), job.dataset.train
     schedule = task.training.scaled(len(train), len(train.items))
+    if "rival" in job.inputs:
+        from dr4sr.training.callbacks import Pruning
+
+        rounds = job.inputs["rival"].summary["rounds"]
+        callbacks = [*callbacks, Pruning([figures["score"] for figures in rounds])]
     history = job.fit(built, schedule, task.mixture.seed, callbacks)
     write_tensors(job.folder / WEIGHTS, built.model.state_dict())
     if isinstance(built, PersonalizedTask):
         write_tensors(job.folder / PERSONALIZER, built.personalizer.state_dict())
-    metrics = score_splits(built.model, job)
+    metrics = score_splits(built.model, job, task.metric)
     say(
-        f"Trained {job.title}: validation {JUDGED_BY} {metrics['validation'][JUDGED_BY]:.4f} "
-        f"at step {history.rounds[history.best_round]['step']:,} of {history.steps:,}."
+        f"Trained {job.title}: validation {label(task.metric)} "
+        f"{metrics['validation'][task.metric]:.4f} at step "
+        f"{history.rounds[history.best_round]['step']:,} of {history.steps:,}."
         if metrics
         else f"Trained {job.title} on all the data, for {history.steps:,} steps."
     )
-    facts = {"rounds": history.rounds, "best_round": history.best_round}
+    facts: Summary = {"rounds": history.rounds, "best_round": history.best_round}
+    facts["converged"] = history.converged(schedule.patience)
     return metrics | facts | profile(built, job.folder)

@@ -25,7 +25,8 @@ def _blocks(result: Result, published: bool) -> Iterator[list[list[Entry]]]:
     """The rows of each model."""
     columns = [(dataset, metric) for dataset in _datasets(result) for metric in METRICS]
     helped = {_key(gain) for gain in result["comparisons"] if gain.get("verdict") == "helped"}
-    marks, models = notes(result), {}
+    marks = notes(result)
+    models: dict[str, dict[str, dict[str, Any]]] = {}
     for line in result["lines"]:
         variants = models.setdefault(line["model"] + marks.get(line["preset"], ""), {})
         variants.setdefault(line["variant"], {})[line["dataset"]] = line
@@ -39,7 +40,7 @@ def _blocks(result: Result, published: bool) -> Iterator[list[list[Entry]]]:
         best = [
             max(filter(None, column), default=None) for column in zip(*means.values(), strict=True)
         ]
-        rows = []
+        rows: list[list[Entry]] = []
         for name, lines in variants.items():
             row = [Entry("" if rows else model), Entry(name)]
             for (dataset, metric), mean, top in zip(columns, means[name], best, strict=True):

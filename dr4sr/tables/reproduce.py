@@ -45,7 +45,7 @@ def reproduce_table(
     configs = {label: resolve(given, benchmark_of(source)) for label, source in logs.items()}
     if not (lines := lines_of(table, configs)):
         raise UserError("No cell is left: a baseline has the variant original alone.")
-    seeds = range(base.seed, base.seed + (base.seeds if "seeds" in given else table.seeds))
+    seeds = range(base.seed, base.seed + (base.seeds or 1 if "seeds" in given else table.seeds))
     if train:
         cells = [Cell(line, seed) for seed in seeds for line in lines]
         _fill(cells, logs, configs, folder, path, logger)
@@ -123,6 +123,11 @@ def _fill(
             c for c, s in stages.items() if (s.workspace, s.key) == (done.workspace, done.key)
         ):
             test = append_row(
-                path, cell, done.output().ranks("test"), done.output().cpu_seconds, commit
+                path,
+                cell,
+                done.output().ranks("test"),
+                done.output().cpu_seconds,
+                commit,
+                done.workspace.dataset.test.users,
             )
             say(f"Saved {cell}: test {JUDGED_BY} {test[JUDGED_BY]:.4f}.")

@@ -43,7 +43,9 @@ def read_rows(path: Path) -> dict[Cell, Figures]:
     return rows
 
 
-def append_row(path: Path, cell: Cell, ranks: Ints, seconds: float, commit: str) -> Figures:
+def append_row(
+    path: Path, cell: Cell, ranks: Ints, seconds: float, commit: str, users: Ints | None = None
+) -> Figures:
     """Add a cell, unless another process already has, and return the figures that the file holds.
 
     The file is replaced whole, under a lock.
@@ -53,7 +55,7 @@ def append_row(path: Path, cell: Cell, ranks: Ints, seconds: float, commit: str)
         saved = read_rows(path)
         if cell in saved:
             return saved[cell]
-        write_ranks(path, cell, ranks)
+        write_ranks(path, cell, ranks, users)
         test, text = summarise(ranks), io.StringIO()
         text.write((path.read_text("utf-8-sig").rstrip() if saved else ",".join(COLUMNS)) + "\n")
         metrics = [f"{test[metric]:.6f}" for metric in METRICS]

@@ -5,11 +5,13 @@ from pathlib import Path
 from statistics import fmean, stdev
 from typing import Any
 
-from dr4sr.data.sequences import Ints
-from dr4sr.evaluation.metrics import METRICS
-from dr4sr.experiment.comparison import difference
+import numpy as np
+
+from dr4sr.evaluation.metrics import JUDGED_BY, METRICS
+from dr4sr.experiment.comparison import described
+from dr4sr.experiment.intervals import Scores, paired_interval
 from dr4sr.tables.plan import Cell, Line, Question, Table
-from dr4sr.tables.ranks import read_ranks
+from dr4sr.tables.ranks import read_scores
 from dr4sr.tables.rows import Figures, published
 
 Measured = dict[Line, dict[int, Figures]]
@@ -52,19 +54,23 @@ def answers(table: Table, measured: Measured, rows: Path) -> list[dict[str, Any]
     questions = table.questions or [
         Question(variant, table.against) for variant in table.variants if variant != table.against
     ]
-    ranks = {line: _ranks(line, seeds, rows) for line, seeds in measured.items()}
+    scores = {line: _scores(line, seeds, rows) for line, seeds in measured.items()}
     found = []
     for line in measured:
         for question in (asked for asked in questions if asked.variant == line.variant):
-            ours, theirs = ranks[line], ranks.get(line._replace(variant=question.against), {})
+            ours, theirs = scores[line], scores.get(line._replace(variant=question.against), {})
             facts = line._asdict() | {"against": question.against, "question": question.text}
-            if ours.keys() & theirs.keys():
-                found.append(facts | difference(ours, theirs, len(questions)))
+            if seeds := sorted(ours.keys() & theirs.keys()):
+                first, second = (
+                    np.stack([side[seed] for seed in seeds]) for side in (ours, theirs)
+                )
+                interval = paired_interval(first, second, len(questions))
+                found.append(facts | described(interval, JUDGED_BY, len(seeds)))
             elif question.text:
                 found.append(facts)
     return found
 
 
-def _ranks(line: Line, seeds: Mapping[int, Figures], rows: Path) -> dict[int, Ints]:
-    found = {seed: read_ranks(rows, Cell(line, seed), row) for seed, row in seeds.items()}
-    return {seed: ranks for seed, ranks in found.items() if ranks is not None}
+def _scores(line: Line, seeds: Mapping[int, Figures], rows: Path) -> dict[int, Scores]:
+    found = {seed: read_scores(rows, Cell(line, seed), row) for seed, row in seeds.items()}
+    return {seed: scores for seed, scores in found.items() if scores is not None}

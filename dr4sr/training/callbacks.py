@@ -3,7 +3,7 @@
 Unlike Lightning's own, they keep their state as plain tensors, so that nothing is pickled.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -93,3 +93,15 @@ class Progress(Callback):
             note += "" if best is None else f", best validation {best:.4f}"
         total = min(rounds, schedule.max_rounds) * len(module.loader)
         self.report(history.steps, max(total, history.steps), note)
+
+
+class Pruning(Callback):
+    """Stops a trial whose best score so far is below that of a `rival` after as many rounds."""
+
+    def __init__(self, rival: Sequence[float]) -> None:
+        self.rival = rival
+
+    def on_validation_epoch_end(self, trainer: Trainer, module: Any) -> None:
+        scores = [figures["score"] for figures in module.history.rounds]
+        # The first rounds are too noisy to judge by.
+        trainer.should_stop |= len(scores) >= 3 and max(scores) < max(self.rival[: len(scores)])

@@ -13,7 +13,6 @@ from torch.optim.lr_scheduler import LambdaLR
 
 from dr4sr.config.schedule import Schedule
 from dr4sr.errors import UserError
-from dr4sr.evaluation.metrics import JUDGED_BY
 from dr4sr.ranks import average, rank, world_size
 from dr4sr.training.devices import autocast
 from dr4sr.training.optimizers import build_optimizers, learning_rate_factor
@@ -117,7 +116,7 @@ class TrainingModule(LightningModule):
         figures = {"step": self.history.steps, "loss": float(loss)}
         logged = {"train/loss": float(loss), "train/lr": self._schedulers[0].get_last_lr()[0]}
         if (score := self.task.validate()) is not None:
-            figures["score"] = logged[f"validation/{JUDGED_BY}"] = score
+            figures["score"] = logged[f"validation/{self.task.metric}"] = score
         self.history.rounds.append(figures)
         self.log_dict(logged, batch_size=1, logger=False)
         # By our own count of steps, which goes on after an interruption.

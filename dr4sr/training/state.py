@@ -34,10 +34,14 @@ class History:
     def rounds_since_best(self) -> int:
         return len(self.rounds) - 1 - self.best_round if self.rounds else 0
 
+    def converged(self, patience: int) -> bool:
+        """False if the best score still rose by over 1% in the last `patience` rounds."""
+        scores = [figures.get("score", 0) for figures in self.rounds]
+        return max(scores) <= 1.01 * max(scores[:-patience], default=0)
+
     def finished(self, schedule: Schedule) -> bool:
-        return (
-            self.rounds_since_best >= schedule.patience or len(self.rounds) >= schedule.max_rounds
-        )
+        stale = self.rounds_since_best >= schedule.patience and self.steps >= schedule.warmup_steps
+        return stale or len(self.rounds) >= schedule.max_rounds
 
 
 @dataclass

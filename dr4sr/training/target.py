@@ -12,7 +12,8 @@ from torch.nn.attention import SDPBackend, sdpa_kernel
 from dr4sr.config.schema import PersonalizerConfig
 from dr4sr.data.batch import Batch
 from dr4sr.data.dataset import Dataset
-from dr4sr.evaluation.ranking import validation_score
+from dr4sr.evaluation.metrics import JUDGED_BY
+from dr4sr.evaluation.ranking import Validation
 from dr4sr.losses.loss import Loss
 from dr4sr.models.metric.ball import Ball
 from dr4sr.models.model import Model
@@ -38,10 +39,12 @@ class TrainingSet(Protocol):
 
 
 class TargetTask(Task[Batch]):
-    def __init__(self, model: Model, loss: Loss, data: TrainingSet, dataset: Dataset) -> None:
+    def __init__(
+        self, model: Model, loss: Loss, data: TrainingSet, dataset: Dataset, metric: str = JUDGED_BY
+    ) -> None:
         super().__init__()
         self.model, self.criterion, self.data, self.dataset = model, loss, data, dataset
-        self.weight_decay = model.encoder.weight_decay
+        self.weight_decay, self.metric = model.encoder.weight_decay, metric
         radius = model.similarity.radius
         self._balls = [Ball(table, radius) for table in model.embeddings()] if radius else []
 
@@ -80,7 +83,9 @@ class TargetTask(Task[Batch]):
         if not len(dataset.validation.targets):
             return None
         most = _MOST_VALIDATED_IF_COSTLY if costly else _MOST_VALIDATED
-        return validation_score(self.model, dataset.validation, dataset.mask_history, most)
+        return Validation(dataset.validation, dataset.mask_history, self.metric).score(
+            self.model, most
+        )
 
 
 class PersonalizedTask(TargetTask):
@@ -93,7 +98,7 @@ class PersonalizedTask(TargetTask):
         config: PersonalizerConfig,
         mode: str,
     ) -> None:
-        super().__init__(plain.model, plain.criterion, plain.data, plain.dataset)
+        super().__init__(plain.model, plain.criterion, plain.data, plain.dataset, plain.metric)
         self.original, self.config, self.mode = original, config, mode
         self.personalizer = Personalizer(plain.model.width, config)
         self.personalizer.requires_grad_(mode == "end-to-end")

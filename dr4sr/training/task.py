@@ -17,6 +17,8 @@ class Task(nn.Module, Generic[B]):
     round = 0
     # Used unless the schedule sets its own.
     weight_decay = 0.0
+    # The name of what `validate` returns.
+    metric = "score"
 
     def batches(self, rng: np.random.Generator) -> Sequence[B]:
         """One epoch. A batch that has a `to(device)` method is moved by the loop."""

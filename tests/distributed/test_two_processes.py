@@ -47,7 +47,7 @@ def test_the_ranks_share_the_work(folder):
 
 def test_one_process_gets_the_same_ranks_from_the_checkpoint(folder):
     run = StoredRun(folder / "run")
-    alone = rank_targets(run.scorer("dr4sr+"), run.dataset.test, run.dataset.mask_history)
+    alone = rank_targets(run.scorer("dr4sr+"), run.dataset.test, run.dataset.mask_history, 10**6)
     assert (alone <= 20).any()
     np.testing.assert_array_equal(alone, run.model("dr4sr+").stage.ranks("test"))
 

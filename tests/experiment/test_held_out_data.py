@@ -3,9 +3,10 @@
 from dataclasses import astuple
 
 import numpy as np
+import pandas as pd
 import pytest
 
-from dr4sr.config.load import for_variant, load_config
+from dr4sr.config.load import changed, for_variant, load_config
 from dr4sr.data.load import load_dataset
 from dr4sr.stages.training_set import MixtureSettings
 from tests.stored import built, planner
@@ -44,3 +45,43 @@ def test_training_batches_do_not_change(contexts, name):
     first, second = map(epoch, contexts)
     assert first
     np.testing.assert_equal(first, second)
+
+
+@pytest.fixture(scope="module")
+def timed(tiny_log, tiny_recipe, tmp_path_factory):
+    """Of a log with sorted ties, and of one with other events, items and users after the cut."""
+    dates = {
+        "data.validation_date": "2024-02-15",
+        "data.split_date": "2024-03-01",
+        "data.k_core": 2,
+    }
+    config = load_config(recipe=tiny_recipe, settings=SETTINGS | dates)
+    log = tiny_log.assign(timestamp=tiny_log["timestamp"] // 86_400 * 86_400)
+    later = log["timestamp"] >= pd.Timestamp(dates["data.validation_date"]).timestamp()
+    other = log[later].assign(item_id=np.random.default_rng(0).permutation(log["item_id"][later]))
+    new = other.assign(user_id="a-" + other["user_id"], item_id="a-" + other["item_id"])
+    bot = pd.concat(
+        [new.assign(user_id=log["user_id"][0], timestamp=new["timestamp"] + n) for n in range(9)]
+    )
+    logs = (
+        rows.sort_values("item_id") for rows in (log, pd.concat([log[~later], other, new, bot]))
+    )
+    return [
+        (planner(load_dataset(rows, config.data), tmp_path_factory.mktemp("run")), config)
+        for rows in logs
+    ]
+
+
+@pytest.mark.parametrize("name", ["original", "dr4sr", "drawn", "random"])
+def test_events_after_the_cuts_change_no_training_batch(timed, name):
+    test_training_batches_do_not_change(timed, name)
+
+
+@pytest.mark.parametrize("model", ["sasrec", "transcf"])
+def test_events_after_the_cuts_change_no_weight(timed, model):
+    stages = (
+        plan.variant(changed(config, {"model.name": model}), "original") for plan, config in timed
+    )
+    first, second = (built({"model": stage})["model"].files for stage in stages)
+    assert first["model.safetensors"] == second["model.safetensors"]
+    assert first["test.parquet"] != second["test.parquet"]

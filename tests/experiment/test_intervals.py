@@ -1,23 +1,21 @@
+from dataclasses import astuple
+
 import numpy as np
-import pyarrow as pa
 import pytest
 from scipy import stats
 
 from benchmarks.false_alarms import rates
-from dr4sr.artifacts.files import write_table
-from dr4sr.experiment.comparison import choose, compare, difference, ranks_of
+from dr4sr.experiment.comparison import by_user, choose, compare
 from dr4sr.experiment.intervals import SEED_NOISE, paired_interval
-from dr4sr.runs.store import Artifact
 
 
 def test_false_alarms_are_rare_and_a_real_gain_is_found():
-    without_noise, with_noise, found = rates(
-        2000, ((0, 0), (SEED_NOISE, 0), (0.01, 0.3)), repeats=250
-    )
-    assert (without_noise <= 0.05).all()
-    # Two standard errors of 250 runs above the 5% that is promised.
-    assert (with_noise <= 0.078).all()
-    assert (found >= 0.8).all()
+    cases = (SEED_NOISE, 0), (2 * SEED_NOISE, 0), (0.01, 0.3)
+    usual, unstable, found = rates(2000, cases, repeats=200, seeds=(1, None))[:, :2]
+    # Two standard errors of 200 runs above the 5% that is promised.
+    assert (usual <= 0.08).all()
+    assert unstable[1] <= 0.08 < unstable[0]
+    assert (found >= 0.75).all()
 
 
 @pytest.mark.parametrize(
@@ -50,33 +48,29 @@ def test_a_handful_of_users_is_no_evidence(winners, users):
     assert paired_interval(ours, np.zeros_like(ours)).verdict == "cannot tell"
 
 
-@pytest.fixture
-def stage(tmp_path_factory):
-    def make(validation, test):
-        """A model that puts the target first for this many of 1,000 users."""
-        folder = tmp_path_factory.mktemp("stage")
-        for split, hits in (("validation", validation), ("test", test)):
-            ranks = np.where(np.arange(1000) < hits, 1, 21)
-            write_table(folder / f"{split}.parquet", pa.table({"rank": ranks}))
-        return Artifact(path=folder, name="train")
-
-    return make
+def hits(*counts):
+    """For each seed, a model that puts the target first for this many of 1,000 users."""
+    return (np.arange(1000) < np.array(counts)[:, None]).astype(float)
 
 
-def test_the_choice_is_made_on_validation(stage):
-    trained = {
-        "original": {0: stage(100, 100)},
-        "lucky": {0: stage(102, 400)},
-    }
-    assert compare(trained, "original")["lucky"]["verdict"] == "helped"
-    assert choose(trained, "original") == "original"
-    trained |= {"good": {0: stage(150, 300)}, "best": {0: stage(200, 10)}}
-    assert choose(trained, "original") == "best"
+def test_the_choice_is_the_best_of_those_that_beat_the_original_beyond_noise():
+    scores = {"original": hits(100), "lucky": hits(102)}
+    assert choose(scores, "original", 1) == "original"
+    assert choose(scores | {"good": hits(150), "best": hits(200)}, "original", 3) == "best"
 
 
-def test_only_shared_seeds_are_paired_and_one_seed_is_provisional(stage):
-    ours, theirs = {0: stage(0, 900), 1: stage(0, 150)}, {1: stage(0, 100), 2: stage(0, 0)}
-    ours, theirs = ranks_of(ours), ranks_of(theirs)
-    found = difference(ours, theirs, 1)
-    assert (found["mean"], found["seeds"], found["provisional"]) == (pytest.approx(0.05), 1, True)
-    assert not difference(ours, ours, 1)["provisional"]
+def test_a_variant_with_one_seed_is_judged_by_the_variance_that_the_others_show():
+    def verdict(*lead):
+        scores = {"original": hits(500, 500, 500), "lead": hits(*lead), "other": hits(580)}
+        return compare(scores, "original", "lead")["other"].verdict
+
+    assert (verdict(500, 501, 502), verdict(440, 500, 560)) == ("helped", "cannot tell")
+
+
+def test_many_targets_of_one_user_are_no_more_evidence_than_one():
+    ours, theirs = np.random.default_rng(0).random((2, 2, 50))
+    repeated = (by_user(side.repeat(7, 1), np.arange(50).repeat(7)) for side in (ours, theirs))
+    assert astuple(paired_interval(*repeated)) == pytest.approx(
+        astuple(paired_interval(ours, theirs))
+    )
+    assert by_user(ours, np.arange(50) // 7).mean() == pytest.approx(ours.mean())

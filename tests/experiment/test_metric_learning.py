@@ -93,7 +93,7 @@ def test_it_trains_under_the_personalizer(
     run = latest(out)
     stored = run.model().stage.ranks("test")
     assert (stored <= 20).any()
-    ranks = rank_targets(run.scorer(), run.dataset.test, run.dataset.mask_history)
+    ranks = rank_targets(run.scorer(), run.dataset.test, run.dataset.mask_history, 10**6)
     np.testing.assert_array_equal(ranks, stored)
 
 

@@ -21,7 +21,7 @@ def options(tiny_run, tiny_recipe, tmp_path):
 
 
 def ranks_of(scorer, run):
-    return rank_targets(scorer, run.dataset.test, run.dataset.mask_history)
+    return rank_targets(scorer, run.dataset.test, run.dataset.mask_history, 10**6)
 
 
 def assert_loads_as_trained(folder):

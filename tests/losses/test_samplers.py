@@ -11,8 +11,13 @@ from dr4sr.data.examples import Examples
 from dr4sr.data.sequences import Sequences
 from dr4sr.losses.hinge import HingeLoss
 from dr4sr.losses.registry import build_loss
-from dr4sr.losses.samplers import build_sampler
-from dr4sr.losses.samplers import Popularity, Sampler, TwoStage, orthogonality_penalty
+from dr4sr.losses.samplers import (
+    Popularity,
+    Sampler,
+    TwoStage,
+    build_sampler,
+    orthogonality_penalty,
+)
 from dr4sr.losses.softmax import SoftmaxLoss
 from dr4sr.models.metric.distance import Distance
 from dr4sr.models.model import ItemTable

@@ -28,6 +28,10 @@ def ids(recommender):
     return recommender.dataset.items.ids.tolist()
 
 
+def within_depth(ranks):
+    return np.where(ranks <= DEPTH, ranks, MISS)
+
+
 def ranks_from_lists(recommender, split):
     items, users = recommender.dataset.items, recommender.dataset.users.decode(split.users)
     histories = {user: items.decode(split.histories[n]) for n, user in enumerate(users)}
@@ -39,7 +43,7 @@ def ranks_from_lists(recommender, split):
 @pytest.mark.parametrize("variant", [None, "dr4sr+"])
 def test_lists_give_the_ranks_that_the_evaluator_stored(tiny_run, variant):
     run, recommender = StoredRun(tiny_run), Recommender.load(tiny_run, variant)
-    stored = run.model(variant).stage.ranks("test")
+    stored = within_depth(run.model(variant).stage.ranks("test"))
     assert recommender.variant == (variant or run.variant)
     assert (stored < MISS).sum() > 5
     assert ranks_from_lists(recommender, run.dataset.test) == stored.tolist()
@@ -54,7 +58,7 @@ def test_other_models_give_their_stored_ranks_too(tiny_log, tiny_recipe, tmp_pat
         tiny_log, "original", config=tiny_recipe, out=tmp_path, model=model, settings=settings
     )
     run = StoredRun(tmp_path)
-    stored = run.model().stage.ranks("test")
+    stored = within_depth(run.model().stage.ranks("test"))
     listed = np.array(ranks_from_lists(Recommender.load(tmp_path), run.dataset.test))
     # Counts can tie, and the evaluator puts a target last among its equals.
     assert (listed <= stored).all()

@@ -54,8 +54,8 @@ def test_run_writes_the_report_that_a_moved_folder_gives_again(tiny_run, run, ca
 
 def test_the_verdict_is_the_one_that_run_gave(tiny_run):
     study, text = Study(tiny_run), sections_of(tiny_run)["verdict"]
-    gain = study.record.comparisons[study.subject]
-    assert "{low:+.4f} to {high:+.4f}".format(**gain).replace("-", "−") in text
+    gain = study.record.comparisons[study.evidence.subject]
+    assert " ".join(study.record.summary.split()) in text
     assert gain["verdict"] in text.lower()
     assert "provisional" in text
 
@@ -66,7 +66,7 @@ def test_another_reference_also_shows_the_difference_from_the_original(run, tiny
     assert result["comparisons"]["dr4sr"]["against"] == "duplicated"
     assert result["against_original"]["dr4sr"]["against"] == "original"
     sections = sections_of(run)
-    assert re.search("for duplicated.*for original", sections["verdict"])
+    assert re.search("(for|against) duplicated.*(for|against) original", sections["verdict"])
     assert "Does regeneration beat training as long" in sections["variants"]
 
 

@@ -9,14 +9,17 @@ from dr4sr.cli.main import main
 # Every stage, with rounds that end inside an epoch and outer steps of the personalizer.
 RECIPE = """
 preset: quick
+seeds: 1
+data: {split: leave-one-out}
 model: {width: 8, args: &network {layers: 1, hidden: 8}}
-training: &training {batch_events: 100, round_steps: 3, max_rounds: 3, precision: float32}
+training: &training
+  {batch_events: 100, round_steps: 3, max_rounds: 3, warmup_steps: 0, precision: float32}
 embedding: {args: *network, training: *training}
 regenerator: {width: 8, hidden: 8, layers: 1, memories: 2}
 pretraining: {round_steps: 2, max_rounds: 3, batch_size: 16, precision: float32}
 decoding: {max_length: 3}
 personalizer: {warmup_rounds: 1, interval: 3, batch_size: 4}
-run: {variants: [original, dr4sr+]}
+run: {variants: [original, dr4sr+], refit: false, baselines: []}
 """
 
 

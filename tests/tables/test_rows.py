@@ -10,7 +10,7 @@ from dr4sr.errors import UserError
 from dr4sr.evaluation.metrics import METRICS
 from dr4sr.tables import plan
 from dr4sr.tables.plan import TABLES, Cell, Line, configure_cell
-from dr4sr.tables.ranks import read_ranks
+from dr4sr.tables.ranks import read_scores
 from dr4sr.tables.rows import append_row, published, read_rows
 
 LINE = Line("toys", "sasrec", 'paper[personalizer.exempt=["a","b"]]', "dr4sr")
@@ -53,9 +53,9 @@ def test_ranks_stand_only_for_the_row_that_they_give(tmp_path):
     append_row(path, cell, RANKS, 1, "abc")
     append_row(path, cell, RANKS[::-1], 1, "late")
     assert append_row(path, cell, RANKS + 1, 1, "later") == pytest.approx(FIGURES, abs=1e-6)
-    assert read_ranks(path, cell, FIGURES).tolist() == RANKS.tolist()
-    assert read_ranks(path, cell, FIGURES | {"ndcg@10": 0.26}) is None
-    assert read_ranks(path, Cell(LINE, 1), FIGURES) is None
+    assert read_scores(path, cell, FIGURES).tolist() == [0, 1, 0, 0]
+    assert read_scores(path, cell, FIGURES | {"ndcg@10": 0.26}) is None
+    assert read_scores(path, Cell(LINE, 1), FIGURES) is None
 
 
 def test_damaged_or_newer_ranks_are_refused(tmp_path):
@@ -64,10 +64,10 @@ def test_damaged_or_newer_ranks_are_refused(tmp_path):
     [file] = (tmp_path / "rows.ranks").iterdir()
     pq.write_table(pq.read_table(file).replace_schema_metadata({"format": "2"}), file)
     with pytest.raises(UserError, match="has format 2"):
-        read_ranks(path, cell, FIGURES)
+        read_scores(path, cell, FIGURES)
     file.write_bytes(file.read_bytes()[:-9])
     with pytest.raises(UserError, match="is damaged"):
-        read_ranks(path, cell, FIGURES)
+        read_scores(path, cell, FIGURES)
 
 
 def test_every_published_figure_has_a_cell():

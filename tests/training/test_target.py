@@ -11,6 +11,7 @@ from dr4sr.data.load import load_dataset
 from dr4sr.errors import UserError
 from dr4sr.evaluation.ranking import rank_targets
 from dr4sr.stages.train import TaskSettings
+from dr4sr.training.callbacks import Pruning
 from dr4sr.training.loop import fit
 
 ITEMS = 40
@@ -19,6 +20,7 @@ SMALL = {
     "loss.samples": 16,
     "training": {"batch_events": 200, "round_steps": 3, "max_rounds": 1, "learning_rate": 0.02},
     "training.precision": "float32",
+    "training.warmup_steps": 0,
     "personalizer": {"warmup_rounds": 0, "interval": 2, "batch_size": 8, "weight_decay": 0},
 }
 any_model = pytest.mark.parametrize("model", ["sasrec", "gru4rec"])
@@ -141,3 +143,21 @@ def test_divergence_is_a_message(prepare):
     task, schedule = prepare(settings={"training.learning_rate": 1e30})
     with pytest.raises(UserError, match=r"diverged.*learning_rate"):
         fit(task, schedule)
+
+
+@pytest.mark.parametrize(
+    ("scores", "rounds", "converged"),
+    [
+        ([1, 2, 2.9, 9, 9], 3, False),
+        ([2, 3, 4, 5, 4, 4, 9], 6, True),
+        ([2, 3, 4, 5, 5.01, 5.02, 5.03], 7, True),
+    ],
+)
+def test_a_trial_that_falls_behind_is_pruned_and_a_rising_one_is_not_converged(
+    prepare, scores, rounds, converged
+):
+    task, schedule = prepare()
+    task.validate = iter(scores).__next__
+    schedule = replace(schedule, round_steps=1, max_rounds=7, patience=2)
+    history = fit(task, schedule, callbacks=[Pruning([1, 2, 3, 4])])
+    assert (len(history.rounds), history.converged(2)) == (rounds, converged)

@@ -2,6 +2,8 @@
 training: &training
   batch_events: 1700
   learning_rate: 3e-3
+  # At the full rate from the first step, all queries collapse to one direction and stay there.
+  warmup_steps: 100
   average_steps: 400
   round_steps: 300
   scale_rounds: true

@@ -10,6 +10,7 @@ models:
     loss.draws: 10
     loss.rank_weighting: true
     training.batch_events: 5000
+    training.warmup_steps: 0
     training.learning_rate: 0.02
   mf:
     model.max_length: 200
@@ -18,6 +19,7 @@ models:
     loss.draws: 20
     loss.rank_weighting: true
     training.batch_events: 5000
+    training.warmup_steps: 0
     training.learning_rate: 0.02
     training.weight_decay: 1.5e-4
     training.embedding_updates: dense  # Lazy updates have no weight decay.
@@ -27,6 +29,7 @@ models:
     loss.margin: 1
     loss.draws: 5
     training.batch_events: 5000
+    training.warmup_steps: 0
     training.learning_rate: 0.03
   mrmn: *lrml
   transcf:
@@ -35,8 +38,10 @@ models:
     loss.margin: 1
     loss.draws: 10
     training.batch_events: 5000
+    training.warmup_steps: 0
     training.learning_rate: 0.02
   popularity: &baseline {run.variants: [original], run.reference: original}
+  recent: *baseline
   rules: *baseline
   inf-ae: *baseline
   melt: *baseline

@@ -1,6 +1,7 @@
 # The settings behind the published figures (Yin et al., KDD 2024). Patience counts epochs, so a
 # larger set also trains longer.
-data: {repeats: mask}
+seeds: 1
+data: {split: leave-one-out, ties: file-order, bound_users: false, repeats: mask}
 mining: {alpha: 10}
 pairing: {long_histories: last}
 model: {long_histories: last, attention_init: xavier}
@@ -18,3 +19,5 @@ models:
 run:
   variants: [original, duplicated, dr4sr, dr4sr+]
   reference: duplicated
+  dropouts: []
+  refit: false

@@ -169,9 +169,6 @@ def _describe(table: Table, names: dict[str, str], times: Times | None) -> list[
     if times is None:
         return [*notes, "There is no time column, so each user's items keep the file's order."]
     notes.append(f"Times are {times.format}.")
-    later, earlier = times.ticks[1:], times.ticks[:-1]
-    if (later <= earlier).all() and (later < earlier).sum() > 1 and (later == earlier).any():
-        notes.append("The file runs from newest to oldest. Reverse it if its tied rows do too.")
     return notes
 
 

@@ -5,8 +5,8 @@ from typing import Any, ClassVar
 
 from torch import Tensor
 
-from dr4sr.data.dataset import HeldOut
 from dr4sr.data.sequences import Sequences
+from dr4sr.evaluation.ranking import Validation
 from dr4sr.evaluation.scorer import Scorer
 
 
@@ -21,7 +21,7 @@ class Baseline(Scorer):
     def fit(self, sequences: Sequences) -> None:
         """Not needed by a model that is its training histories."""
 
-    def tune(self, validation: HeldOut, mask_history: bool) -> dict[str, Any]:
+    def tune(self, validation: Validation) -> dict[str, Any]:
         """After `fit`, choose the settings that were left open, and return them."""
         return {}
 

@@ -3,13 +3,13 @@
 from collections.abc import Mapping
 from typing import Any
 
+import numpy as np
 import torch
 from torch import Tensor
 
-from dr4sr.data.dataset import HeldOut
 from dr4sr.data.sequences import Ints, Sequences
 from dr4sr.errors import UserError
-from dr4sr.evaluation.ranking import validation_score
+from dr4sr.evaluation.ranking import Validation
 from dr4sr.evaluation.scorer import rows_per_block
 from dr4sr.models.baselines.baseline import Baseline
 from dr4sr.models.baselines.rules import Rules
@@ -42,14 +42,17 @@ class Blend(Baseline):
     def fit(self, sequences: Sequences) -> None:
         self.rules.fit(sequences)
 
-    def tune(self, validation: HeldOut, mask_history: bool) -> dict[str, Any]:
-        sample = validation.histories.take(slice(rows_per_block(self.item_count)))
+    def tune(self, validation: Validation) -> dict[str, Any]:
+        histories = validation.held_out.within(self.item_count).histories
+        sample = histories.take(
+            np.flatnonzero(histories.lengths)[: rows_per_block(self.item_count)]
+        )
         spread = float(self.base.score(self.base.encode(sample)).std(1).mean())
         unit = spread / float(self.rules.score(self.rules.encode(sample)).amax(1).sqrt().mean())
         scores, self._encoded = {}, {}
         for weight in WEIGHTS:
             self.weight = weight * unit
-            scores[weight] = validation_score(self, validation, mask_history)
+            scores[weight] = validation.score(self)
         best = max(scores, key=scores.__getitem__)
         self.weight, self._encoded = best * unit, None
         return {"weight": best}

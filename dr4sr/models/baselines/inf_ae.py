@@ -16,10 +16,9 @@ from scipy.sparse import csr_array, vstack
 from torch import Tensor
 
 from dr4sr.config.bounds import Positive
-from dr4sr.data.dataset import HeldOut
 from dr4sr.data.sequences import Ints, Sequences
 from dr4sr.errors import UserError
-from dr4sr.evaluation.ranking import validation_score
+from dr4sr.evaluation.ranking import Validation
 from dr4sr.models.baselines.baseline import Baseline
 from dr4sr.nn.sparse import Rows, multiply, rows_of
 from dr4sr.progress import say
@@ -148,13 +147,13 @@ class InfiniteAutoencoder(Baseline):
     def _users_by_item(self) -> Rows:
         return rows_of(self._kernel.by_item)
 
-    def tune(self, validation: HeldOut, mask_history: bool) -> dict[str, Any]:
+    def tune(self, validation: Validation) -> dict[str, Any]:
         if self.ridge is not None:
             return {}
         scores = {}
         for ridge in RIDGES:
             self.ridge = ridge
-            scores[ridge] = validation_score(self, validation, mask_history, _TUNING_USERS)
+            scores[ridge] = validation.score(self, _TUNING_USERS)
             say(f"∞-AE at a ridge of {ridge:g}: {scores[ridge]:.4f} on a sample of validation.")
         self.ridge = max(scores, key=scores.__getitem__)
         return {"ridge": self.ridge}

@@ -50,7 +50,8 @@ class UserModel(Model):
         """Each sequence's user, or -1 if that user has no trained vector."""
         if batch.users is None:
             return np.full(len(batch), -1)
-        return np.where(self.trained[batch.tensor(batch.users)].cpu().numpy(), batch.users, -1)
+        users = np.where(batch.users < len(self.trained), batch.users, -1)
+        return np.where(self.trained[batch.tensor(users)].cpu().numpy(), users, -1)
 
     def by_user(
         self, batch: Batch, lookup: Callable[[Tensor], Tensor], fallback: Callable[[], Tensor]

@@ -7,12 +7,23 @@ shows `facts`, and a line here. A section with no facts is left out.
 from collections.abc import Callable
 from typing import Any
 
-from dr4sr.reporting.sections import data, diversity, examples, results, slices, training, weights
+from dr4sr.reporting.sections import (
+    data,
+    diversity,
+    examples,
+    lists,
+    results,
+    slices,
+    training,
+    weights,
+)
 from dr4sr.reporting.study import Study
 
 SECTIONS: list[tuple[str, str, Callable[[Study], Any]]] = [
     ("verdict", "Verdict", results.verdict),
-    ("variants", "Variants and controls", results.variants),
+    ("variants", "Variants and baselines", results.variants),
+    ("kinds", "Repeats and new items", slices.kinds),
+    ("lists", "Example lists", lists.example_lists),
     ("curves", "Learning curves", training.curves),
     ("slices", "Who gains", slices.slices),
     ("diversity", "Accuracy against diversity", diversity.trade_offs),
@@ -21,4 +32,5 @@ SECTIONS: list[tuple[str, str, Callable[[Study], Any]]] = [
     ("weights", "Personalizer weights", weights.heat_maps),
     ("time", "Time per stage", training.times),
     ("settings", "Settings", training.settings),
+    ("next", "What to do next", results.next_step),
 ]

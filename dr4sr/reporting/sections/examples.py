@@ -13,7 +13,7 @@ _READABLE_LENGTH = 7
 
 
 def examples(study: Study) -> dict[str, Any] | None:
-    models = (study.first(name) for name in (study.subject, *study.variants))
+    models = (study.first(name) for name in (study.evidence.subject, *study.variants))
     model = next((m for m in models if m.stage.inputs.get("generated") in study.stages), None)
     if model is None:
         return None
@@ -35,5 +35,4 @@ def examples(study: Study) -> dict[str, Any] | None:
         }
         for source in order[:_EXAMPLES]
     ]
-    names = dataset.catalogue.names or dataset.items.ids
-    return {"shown": shown, "names": names, "summary": stage.summary, "memories": count}
+    return {"shown": shown, "summary": stage.summary, "memories": count}

@@ -1,41 +1,56 @@
-"""The verdict, and the table and intervals behind it."""
+"""The verdict, the tables and intervals behind it, and what to do next."""
 
 from typing import Any
 
-from dr4sr.evaluation.metrics import JUDGED_BY, METRICS
-from dr4sr.experiment.comparison import ONE_SEED, difference, ranks_of
+from dr4sr.evaluation.metrics import label
+from dr4sr.experiment.evidence import CONTROLS
+from dr4sr.experiment.summary import sentences
 from dr4sr.reporting.axis import Axis
-from dr4sr.reporting.study import CONTROLS, QUESTIONS, Study
+from dr4sr.reporting.study import Study
+from dr4sr.tables.plan import TABLES
+
+_BASELINES = {
+    "popularity": "The most popular items, lately if the log is split in time.",
+    "recent": "The user's own items, the latest first, and then the popular ones.",
+    "rules": "The items that most often followed the user's last few.",
+}
 
 
 def verdict(study: Study) -> dict[str, Any]:
-    return {
-        "scores": {name: splits["test"][JUDGED_BY] for name, splits in study.metrics.items()},
-        "gains": [
-            gains[study.subject] for gains in study.comparisons.values() if study.subject in gains
-        ],
-        "caveat": ONE_SEED if study.seeds == 1 else None,
-    }
+    evidence = study.evidence
+    gain = evidence.comparisons[evidence.reference].get(evidence.subject)
+    return {"gain": gain, "rivals": list(evidence.unbeaten), "sentences": sentences(evidence)}
 
 
 def variants(study: Study) -> dict[str, Any]:
-    ranks = {name: ranks_of(seeds) for name, seeds in study.variants.items()}
+    evidence, trained = study.evidence, study.variants
     questions = [
-        (question, difference(ranks[question.variant], ranks[question.against], len(ranks) - 1))
-        for question in QUESTIONS
-        if question.variant in ranks and question.against in ranks
+        (
+            asked,
+            evidence.difference(trained[asked.variant], trained[asked.against], len(trained) - 1),
+        )
+        for asked in TABLES["controls"].questions
+        if {asked.variant, asked.against} <= trained.keys()
+        and not evidence.unconverged(asked.variant, asked.against)
     ]
     charts = {
         against: (gains, Axis(gain[end] for gain in gains.values() for end in ("low", "high")))
-        for against, gains in study.comparisons.items()
+        for against, gains in evidence.comparisons.items()
+        if gains
     }
-    rows = {name: _described(study, name) for name in study.metrics}
-    return {"metrics": METRICS, "rows": rows, "charts": charts, "questions": questions}
+    rows = [
+        {"name": name, "seeds": len(seeds), **_described(study, name), **evidence.metrics(seeds)}
+        for name, seeds in {**trained, **study.blends, **evidence.baselines}.items()
+    ]
+    labels = {metric: label(metric) for metric in study.config.evaluation.reported}
+    return {"metrics": labels, "rows": rows, "charts": charts, "questions": questions}
 
 
 def _described(study: Study, name: str) -> dict[str, Any]:
     if name in study.blends:
-        return {"tags": ["blend"], "recipe": "blended scores, so no gain from data"}
+        return {"tags": ["blend"], "sentence": "Blended scores, so no gain from data."}
+    if name not in study.variants:
+        return {"tags": ["baseline"], "sentence": _BASELINES.get(name, "")}
     variant = study.first(name).config.variants[name]
     recipe = " + ".join(f"{source} ×{share:g}" for source, share in variant.used_shares.items())
     if variant.personalizer != "off":
@@ -44,4 +59,25 @@ def _described(study: Study, name: str) -> dict[str, Any]:
         "served": name == study.variant and len(study.variants) > 1,
         "control": name in CONTROLS,
     }
-    return {"tags": [tag for tag, holds in tags.items() if holds], "recipe": recipe}
+    sentence = f"{variant.description} ({recipe})" if variant.description else recipe
+    return {"tags": [tag for tag, holds in tags.items() if holds], "sentence": sentence}
+
+
+def next_step(study: Study) -> dict[str, str]:
+    """The folder is called RUN and the log DATA, since a report may be passed on."""
+    evidence = study.evidence
+    gain = evidence.comparisons[evidence.reference].get(evidence.subject, {})
+    beaten_by = [name for name, gap in evidence.unbeaten.items() if gap.mean < 0]
+    if not gain and not evidence.baselines:
+        return {"why": "Compare it with other data.", "command": "dr4sr run DATA --out RUN"}
+    if gain.get("verdict") == "not converged":
+        rounds = 3 * study.config.training.max_rounds
+        command = f"dr4sr run DATA --out RUN --set training.max_rounds={rounds}"
+        return {"why": "Train for longer, with your other options as before.", "command": command}
+    if beaten_by:
+        why = f"On this log, {beaten_by[0]} scores higher than the model. You can serve it."
+        return {"why": why, "command": f"dr4sr promote RUN {beaten_by[0]}"}
+    if study.variant != "original":
+        why = f"Take {study.variant} to your own training loop, or start `dr4sr serve RUN`."
+        return {"why": why, "command": "dr4sr export RUN --format parquet --to exported"}
+    return {"why": "Serve the model of the original data.", "command": "dr4sr serve RUN"}

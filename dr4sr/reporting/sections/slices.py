@@ -6,8 +6,6 @@ import numpy as np
 from numpy.typing import NDArray
 
 from dr4sr.data.sequences import Ints
-from dr4sr.experiment.comparison import ranks_of, user_scores
-from dr4sr.experiment.intervals import paired_interval
 from dr4sr.reporting.axis import Axis
 from dr4sr.reporting.study import Study
 
@@ -24,23 +22,31 @@ def groups(values: Ints) -> dict[str, NDArray[np.bool_]]:
     return found
 
 
+def kinds(study: Study) -> dict[str, Any] | None:
+    found = {kind: models for kind, models in study.evidence.slices.items() if models}
+    return found if len(found) > 1 else None
+
+
 def slices(study: Study) -> dict[str, Any] | None:
-    others = [name for name in study.variants if name != study.reference]
+    evidence, dataset = study.evidence, study.dataset
+    others = [
+        n
+        for n in study.variants
+        if n != evidence.reference and not evidence.unconverged(n, evidence.reference)
+    ]
     if not others:
         return None
-    dataset = study.dataset
-    counts = np.bincount(dataset.train.items, minlength=len(dataset.items))
+    counts = np.bincount(dataset.train.items, minlength=len(dataset.with_later_items().items))
     cuts = {
         "Items in the user's history": groups(dataset.test.histories.lengths),
         "Times that the target occurs in training": groups(counts[dataset.test.targets]),
     }
     comparisons = sum(map(len, cuts.values()))
-    theirs, charts = user_scores(ranks_of(study.variants[study.reference])), {}
-    for name in sorted(others, key=lambda name: name != study.subject):
-        ours = user_scores(ranks_of(study.variants[name]))
+    theirs, charts = study.variants[evidence.reference], {}
+    for name in sorted(others, key=lambda name: name != evidence.subject):
         gains = {
             title: {
-                label: paired_interval(ours[:, members], theirs[:, members], comparisons)
+                label: evidence.difference(study.variants[name], theirs, comparisons, members)
                 for label, members in cut.items()
             }
             for title, cut in cuts.items()

@@ -10,7 +10,7 @@ from dr4sr.reporting.study import Study
 _STAGE_NAMES = {
     "mine": "Mine patterns",
     "pair": "Pair sequences with patterns",
-    "train": "Train a model that a later stage starts from",
+    "train": "Other trainings: embeddings and earlier trials",
     "pretrain": "Train the regenerator",
     "regenerate": "Regenerate",
 }

@@ -5,9 +5,12 @@ import pytest
 import torch
 
 from dr4sr.config.schema import ModelConfig
+from dr4sr.data.dataset import HeldOut, SideData
 from dr4sr.data.sequences import Sequences
+from dr4sr.evaluation.ranking import Validation
 from dr4sr.models.baselines.blend import Blend
 from dr4sr.models.baselines.popularity import Popularity
+from dr4sr.models.baselines.recent import Recent
 from dr4sr.models.baselines.rules import Rules
 from dr4sr.models.registry import build_model
 
@@ -69,3 +72,29 @@ def test_some_items_score_as_they_do_among_all(scorer):
     scores(scorer).zero_()  # The evaluator writes into what it is given.
     assert scores(scorer).any()
     torch.testing.assert_close(scores(scorer, items), scores(scorer)[:, items])
+
+
+def test_recent_lists_the_history_backwards_and_then_by_popularity():
+    recent, counts = (
+        fitted(Recent, side_data=SideData(later_items=2)),
+        Counter(TRAIN.items.tolist()),
+    )
+    histories = Sequences.from_lists([[3, 16, 4, 3], [0]])
+    table = recent.score(recent.encode(histories))
+    for row, own in zip(table, ([3, 4, 16], [0]), strict=True):
+        others = sorted(set(range(ITEMS + 2)) - set(own), key=lambda item: (-counts[item], item))
+        assert row.argsort(descending=True, stable=True).tolist() == own + others
+    items = torch.tensor([16, 0, 3, 16])
+    torch.testing.assert_close(recent.score(recent.encode(histories), items), table[:, items])
+
+
+def test_popularity_follows_a_trend_if_validation_shows_one():
+    train = Sequences.from_lists([[0] * 80 + [1] * 20])
+    for target in (0, 1):
+        model = Popularity(2, train, SideData(times=np.arange(100)))
+        model.fit(train)
+        held_out = HeldOut(np.array([0]), Sequences.from_lists([[0]]), np.array([target]))
+        half_life = model.tune(Validation(held_out, False))["half_life"]
+        assert model.counts.argmax() == target
+        weights = 0.5 ** (np.arange(100)[::-1] / 100 / half_life)
+        assert model.counts.tolist() == pytest.approx([weights[:80].sum(), weights[80:].sum()])

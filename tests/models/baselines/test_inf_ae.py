@@ -1,3 +1,5 @@
+from types import SimpleNamespace
+
 import numpy as np
 import pytest
 import torch
@@ -53,14 +55,14 @@ def test_scores_equal_a_dense_solve(ridge, item_count):
     torch.testing.assert_close(model.score(queries, items), scores[:, items])
 
 
-def test_the_ridge_that_is_best_on_validation_is_kept(monkeypatch):
-    monkeypatch.setattr(inf_ae, "validation_score", lambda model, *_: -abs(model.ridge - 0.09))
+def test_the_ridge_that_is_best_on_validation_is_kept():
+    validation = SimpleNamespace(score=lambda model, _: -abs(model.ridge - 0.09))
     histories = Sequences.from_lists([[0, 1]])
     model, loaded = InfiniteAutoencoder(3, histories), InfiniteAutoencoder(3, histories)
-    assert model.tune(None, True) == {"ridge": 0.1}
+    assert model.tune(validation) == {"ridge": 0.1}
     loaded.load_state_dict(model.state_dict())
     assert loaded.ridge == 0.1
-    assert InfiniteAutoencoder(3, histories, 5.0).tune(None, True) == {}
+    assert InfiniteAutoencoder(3, histories, 5.0).tune(validation) == {}
 
 
 @pytest.mark.parametrize(
