@@ -107,8 +107,7 @@ def _targets(log: Log, part: Part, earlier: Ints, config: DataConfig) -> HeldOut
                 "data.split=leave-one-out changes what is held out."
             )
         raise UserError(
-            f"No user can be evaluated: no {name} row has an earlier row of the same user. "
-            + remedy
+            f"No user can be evaluated: no {name} row has an earlier row of the same user. {remedy}"
         )
     rng, counts = np.random.default_rng(0), np.bincount(whole.owners[rows])
     if config.bound_users and counts.max() > (cap := event_cap(counts)):

@@ -1,5 +1,7 @@
 """The split in time and the handling of ties, against a plain reading of the rows."""
 
+from itertools import pairwise
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -88,11 +90,7 @@ def test_ties_sorted_by_id_are_shuffled_whatever_else_the_file_holds(log, ascend
     def share_rising(rows, **settings):
         histories = load_histories(rows, DataConfig(**settings)).histories()
         return np.mean(
-            [
-                kind(a) < kind(b)
-                for items in histories.values()
-                for a, b in zip(items, items[1:], strict=False)
-            ]
+            [kind(a) < kind(b) for items in histories.values() for a, b in pairwise(items)]
         )
 
     baskets = log.assign(user=log["user"].str[-1], time=log["time"] // (50 * DAY) * 50 * DAY)
