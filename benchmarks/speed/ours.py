@@ -18,7 +18,7 @@ from dr4sr.artifacts.files import write_table
 from dr4sr.config.load import changed
 from dr4sr.config.schema import Config
 from dr4sr.data.sequences import Sequences
-from dr4sr.data.traced import write_sequences
+from dr4sr.data.provenance import write_sequences
 from dr4sr.regenerator import decoding, mining
 from dr4sr.regenerator.network import Regenerator
 from dr4sr.regenerator.pretraining import PretrainingTask

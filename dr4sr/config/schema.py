@@ -162,7 +162,7 @@ class RunConfig(Section):
     # Tried for each variant on validation, beside the model's default.
     dropouts: tuple[Rate, ...] = (0.5, 0.3, 0.1)
     # Unless `seeds` is set, seeds are added until the verdict is settled or there are this many.
-    max_seeds: Annotated[int, Bounds(1, 1000)] = 10
+    max_seeds: Annotated[int, Bounds(1, 1000)] = 8
     # End by training the chosen variant on all the data. Unset, a named benchmark does not.
     refit: bool | None = None
 

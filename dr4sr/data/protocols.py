@@ -77,8 +77,6 @@ def in_time(log: Log, config: DataConfig) -> Log:
     ordinary = ~outliers(log)[owners] if config.bound_users else np.ones(len(owners), bool)
     first, second = _cuts(times.take(ordinary), config)
     parts = (times.ticks >= first).astype(np.int64) + (times.ticks >= second)
-    if not (parts == Part.TRAIN).any():
-        raise UserError(f"Nothing happens before the first date of the split: {span(times)}.")
     parts[(parts > Part.TRAIN) & ~(ordinary & of_target_type(log, config))] = Part.HISTORY
     log = replace(log, parts=parts).noting(
         f"Split in time: training ends before {spell(first, times)}, and validation before "
@@ -109,6 +107,8 @@ def _cuts(times: Times, config: DataConfig) -> tuple[int, int]:
         start = int(np.searchsorted(instants, first))
         second = nearest((counts[:start].sum() + len(times.ticks)) / 2, start + 1, len(instants))
     end = int(np.searchsorted(instants, second))
+    if (second if first is None else first) <= instants[0]:
+        raise UserError(f"Nothing happens before the first date of the split: {span(times)}.")
     if first is None:
         first = nearest(_CUTS[0] / _CUTS[1] * counts[:end].sum(), 1, end)
     if first >= second:
@@ -127,7 +127,7 @@ def as_given(log: Log, config: DataConfig) -> Log:
     whole, parts = log.sequences, log.parts.copy()
     if not (parts == Part.VALIDATION).any():
         lengths = whole.keep(parts == Part.TRAIN).lengths
-        earlier = earlier_counts(log, config.ties == "file-order")
+        earlier = earlier_counts(log, config.ties == "file-order", given=True)
         last = earlier[whole.offsets[:-1] + lengths - 1][whole.owners]
         parts[(parts == Part.TRAIN) & (last > 0) & (earlier == last)] = Part.VALIDATION
         log = log.noting("With no validation rows, each user's last training item stands in.")

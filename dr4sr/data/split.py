@@ -57,7 +57,7 @@ def split_log(log: Log, config: DataConfig) -> Split:
     train = train.take(train.lengths > 0) if kind == "time" else train
     ordinary = np.isin(np.arange(len(train)), log.users.encode(heavy), invert=True)
     mask_history, why = settle_masking(train.take(ordinary), config.repeats)
-    earlier = earlier_counts(log, config.ties == "file-order")
+    earlier = earlier_counts(log, config.ties == "file-order", kind == "given")
     validation, test = (
         _targets(log, part, earlier, config) for part in (Part.VALIDATION, Part.TEST)
     )
@@ -116,7 +116,7 @@ def _targets(log: Log, part: Part, earlier: Ints, config: DataConfig) -> HeldOut
     rows = np.sort(rng.permutation(rows)[: config.max_targets])
     if (total := int(earlier[rows].sum())) > _MAX_HISTORY_ITEMS:
         raise UserError(
-            f"The histories of the {len(rows):,} {name} targets hold {total:,} items, and the limit "
-            f"is {_MAX_HISTORY_ITEMS:,}. Lower data.max_targets."
+            f"The histories of the {len(rows):,} {name} targets hold {total:,} items, and the "
+            f"limit is {_MAX_HISTORY_ITEMS:,}. Lower data.max_targets."
         )
     return HeldOut.at(whole, whole.owners[rows], earlier[rows], whole.items[rows])

@@ -8,8 +8,8 @@ import pyarrow as pa
 
 from dr4sr.artifacts.files import read_table, write_table
 from dr4sr.data.dataset import Catalogue, Dataset, HeldOut
+from dr4sr.data.provenance import from_arrow, to_arrow
 from dr4sr.data.sequences import Sequences
-from dr4sr.data.traced import from_arrow, to_arrow
 from dr4sr.data.vocabulary import Vocabulary
 
 

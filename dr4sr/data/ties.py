@@ -52,13 +52,13 @@ def order_ties(log: Log) -> Log:
     ).noting(note)
 
 
-def earlier_counts(log: Log, ordered: bool) -> Ints:
-    """For each row, how many of the user's rows are strictly earlier."""
+def earlier_counts(log: Log, ordered: bool, given: bool = False) -> Ints:
+    """How many of its user's rows are strictly earlier than each, or in an earlier `given` part."""
     positions = log.sequences.positions
     if ordered:
         return positions
     tied = ties(log)
-    if log.parts is not None:  # A given split puts its parts in order.
+    if given and log.parts is not None:
         tied[1:] &= log.parts[1:] == log.parts[:-1]
     return positions[np.maximum.accumulate(np.where(tied, 0, np.arange(len(tied))))]
 

@@ -10,8 +10,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from dr4sr.data.dataset import Dataset, HeldOut
+from dr4sr.data.provenance import NONE
 from dr4sr.data.sequences import Ints, Sequences
-from dr4sr.data.traced import NONE
 from dr4sr.data.windows import chunk_bounds
 from dr4sr.regeneration.frozen import Form, Frozen
 

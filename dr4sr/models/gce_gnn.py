@@ -11,8 +11,8 @@ from torch import Tensor, nn
 from dr4sr.config.bounds import Bounds, Count, Rate
 from dr4sr.data.batch import Batch
 from dr4sr.data.pair_counts import pair_counts
+from dr4sr.data.provenance import UserSequences
 from dr4sr.data.sequences import Sequences
-from dr4sr.data.traced import Traced
 from dr4sr.models.model import ItemTable, Model
 from dr4sr.models.sasrec import SASRec
 from dr4sr.models.similarity import Dot
@@ -89,7 +89,7 @@ class GCEGNN(Model):
         self.graph = Graph(adjacency(histories, item_count, window), hops)
         self.smoothed = EvaluationCache()
 
-    def observe(self, draw: Callable[[], Traced]) -> None:
+    def observe(self, draw: Callable[[], UserSequences]) -> None:
         if self.built_from == "regenerated":
             matrix = adjacency(draw().sequences, self.item_count, self.window)
             self.graph = Graph(matrix, self.graph.hops).to(self.device)

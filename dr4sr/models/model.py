@@ -11,8 +11,8 @@ from torch import Tensor, nn
 
 from dr4sr.config.schema import Config
 from dr4sr.data.batch import Batch
+from dr4sr.data.provenance import UserSequences
 from dr4sr.data.sequences import Ints, Sequences
-from dr4sr.data.traced import Traced
 from dr4sr.models.encoder import Encoder
 from dr4sr.models.similarity import Similarity
 from dr4sr.nn.blocks import initialise
@@ -83,7 +83,7 @@ class Model(nn.Module):
     def item_vectors(self) -> Tensor | None:
         return self.items.weight.detach()
 
-    def observe(self, draw: Callable[[], Traced]) -> None:
+    def observe(self, draw: Callable[[], UserSequences]) -> None:
         """Called before training. `draw` gives an epoch of the variant's sequences.
 
         It is not called on loading, so what scoring needs from it belongs in the `state_dict`.
@@ -99,12 +99,12 @@ class Model(nn.Module):
     def table(self) -> ItemTable:
         return ItemTable(self.items.weight, self.items.sparse)
 
-    def offering(self, table: ItemTable) -> ItemTable:
+    def similarity_items(self, table: ItemTable) -> ItemTable:
         """The items as the similarity takes them."""
         vectors = self.similarity.items(table.vectors, self.user_vectors())
         return ItemTable(vectors, table.sparse, self.width)
 
-    def asking(self, states: Tensor, batch: Batch, table: ItemTable) -> Tensor:
+    def similarity_queries(self, states: Tensor, batch: Batch, table: ItemTable) -> Tensor:
         """The output of `queries` as the similarity takes it."""
         return self.similarity.queries(states, lambda: self.history_means(batch, table))
 
@@ -141,5 +141,5 @@ class Model(nn.Module):
         )
 
     def score(self, queries: Tensor, items: Tensor | None = None) -> Tensor:
-        table = self.offering(self.table())
+        table = self.similarity_items(self.table())
         return self.similarity.table(queries, table.vectors if items is None else table(items))

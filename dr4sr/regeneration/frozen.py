@@ -11,8 +11,8 @@ from dr4sr.config.schedule import Schedule
 from dr4sr.data.batch import Batch, LazyBatches
 from dr4sr.data.examples import Examples, Floats
 from dr4sr.data.fingerprints import digest
+from dr4sr.data.provenance import UserSequences
 from dr4sr.data.sequences import Ints, offsets_of, spans
-from dr4sr.data.traced import Traced
 from dr4sr.data.windows import chunk_bounds
 from dr4sr.regeneration.mixture import Mixture
 
@@ -26,7 +26,7 @@ _CHUNK_ROWS = 4096
 class Frozen:
     """A `TrainingSet` that is the same in every epoch. Its examples are in the order of rows."""
 
-    pool: Traced
+    pool: UserSequences
     # The source of each sequence, as a number in `names`.
     sources: Ints
     examples: Examples
@@ -99,7 +99,7 @@ def freeze(
     return frozen.with_weights(np.floor(copies + rng.random(len(copies)))).pruned()
 
 
-def _chunks(pool: Traced) -> Iterator[Ints]:
+def _chunks(pool: UserSequences) -> Iterator[Ints]:
     return (
         np.arange(*ends) for ends in pairwise(chunk_bounds(pool.sequences.lengths, _CHUNK_ROWS))
     )
@@ -129,7 +129,7 @@ def _joined(parts: Sequence[Frozen]) -> Frozen:
     examples = [replace(p.examples, rows=p.examples.rows + starts[i]) for i, p in enumerate(parts)]
     return replace(
         parts[0],
-        pool=Traced.concatenate([part.pool for part in parts]),
+        pool=UserSequences.concatenate([part.pool for part in parts]),
         sources=np.concatenate([part.sources for part in parts]),
         examples=Examples.concatenate(examples),
     )
@@ -154,7 +154,7 @@ def _merged(frozen: Frozen) -> Frozen:
     return merged.with_weights(np.bincount(group, examples.weights)).pruned()
 
 
-def _first_equal_rows(pool: Traced) -> Ints:
+def _first_equal_rows(pool: UserSequences) -> Ints:
     """For each row, the first that ends the same prefix, of the same user and memory."""
     sequences = pool.sequences
     found = np.empty(len(sequences.items), np.int64)

@@ -12,8 +12,8 @@ from dr4sr.config.schedule import Schedule
 from dr4sr.config.typed import arguments_for
 from dr4sr.data.batch import Batch, LazyBatches
 from dr4sr.data.examples import Examples
+from dr4sr.data.provenance import UserSequences
 from dr4sr.data.sequences import Ints
-from dr4sr.data.traced import Traced
 from dr4sr.data.windows import chunk_bounds
 from dr4sr.errors import UserError, unknown
 from dr4sr.regeneration.registry import SOURCES
@@ -59,7 +59,7 @@ class Mixture:
                 self._sequence_sources.append((number, share, source))
             else:
                 self._target_sources.append((number, share, source))
-        self._epoch: tuple[Traced, Ints] | None = None
+        self._epoch: tuple[UserSequences, Ints] | None = None
 
     def sequences_alone(self) -> "Mixture":
         """The same sequences, with all the weight on their real next items."""
@@ -67,7 +67,7 @@ class Mixture:
         alone._target_sources = []
         return alone
 
-    def draw(self, rng: np.random.Generator) -> tuple[Traced, Ints]:
+    def draw(self, rng: np.random.Generator) -> tuple[UserSequences, Ints]:
         """One epoch's sequences, and the number of each one's source in `names`."""
         parts, numbers = [], []
         for number, share, source in self._sequence_sources:
@@ -78,13 +78,13 @@ class Mixture:
                     part = part.take(rng.permutation(len(part))[:count])
                 parts.append(replace(part, sequences=part.sequences.tail(self.max_length + 1)))
                 numbers.append(np.full(len(part), number))
-        pool = Traced.concatenate(parts)
+        pool = UserSequences.concatenate(parts)
         usable = np.flatnonzero(pool.sequences.lengths >= 2)
         if not len(usable):
             raise UserError(f"The sources {', '.join(self.names)} give no sequence to train on.")
         return pool.take(usable), np.concatenate(numbers)[usable]
 
-    def examples(self, part: Traced, numbers: Ints, rng: np.random.Generator) -> Examples:
+    def examples(self, part: UserSequences, numbers: Ints, rng: np.random.Generator) -> Examples:
         """The real next items of some sequences, and the targets drawn for their prefixes."""
         real = Examples.next_items(part.sequences, numbers)
         if not self._target_sources:
@@ -116,7 +116,7 @@ class Mixture:
         return LazyBatches(len(bounds) - 1, build)
 
     def _prefix_batches(
-        self, pool: Traced, numbers: Ints, rng: np.random.Generator
+        self, pool: UserSequences, numbers: Ints, rng: np.random.Generator
     ) -> Sequence[Batch]:
         """Each prefix that has a next item, once."""
         whole, size = pool.sequences, self.schedule.batch_events or self.schedule.batch_size
@@ -139,7 +139,9 @@ class Mixture:
         pool, numbers = self._epoch
         return self._batch(pool, numbers, rng.integers(len(pool), size=count), rng)
 
-    def _batch(self, pool: Traced, numbers: Ints, members: Ints, rng: np.random.Generator) -> Batch:
+    def _batch(
+        self, pool: UserSequences, numbers: Ints, members: Ints, rng: np.random.Generator
+    ) -> Batch:
         part = pool.take(members)
         examples = self.examples(part, numbers[members], rng)
         return Batch.for_training(part.sequences, part.users, examples)

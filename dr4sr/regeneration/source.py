@@ -6,8 +6,8 @@ from typing import ClassVar
 import numpy as np
 
 from dr4sr.data.examples import Examples
+from dr4sr.data.provenance import UserSequences
 from dr4sr.data.sequences import Sequences
-from dr4sr.data.traced import Traced
 
 
 @dataclass(frozen=True)
@@ -22,10 +22,10 @@ class SourceData:
     mask_history: bool
     # Each user's whole training sequence, and the same cut to what the target model can read.
     histories: Sequences
-    originals: Traced
+    originals: UserSequences
     # The outputs of stages. They are empty unless a source `needs` them.
     patterns: Sequences = Sequences.from_lists([])
-    generated: Traced = Traced.of(patterns)
+    generated: UserSequences = UserSequences.of(patterns)
 
 
 class Source:
@@ -37,7 +37,7 @@ class Source:
 class SequenceSource(Source):
     """Gives sequences whose next items are the targets. Its share is passes per epoch."""
 
-    def draw(self, rng: np.random.Generator) -> Traced:
+    def draw(self, rng: np.random.Generator) -> UserSequences:
         """One pass."""
         raise NotImplementedError
 
@@ -45,6 +45,6 @@ class SequenceSource(Source):
 class TargetSource(Source):
     """Gives other targets to the prefixes of a batch. Its share is a part of each row's weight."""
 
-    def targets(self, batch: Traced, rng: np.random.Generator) -> Examples:
+    def targets(self, batch: UserSequences, rng: np.random.Generator) -> Examples:
         """Examples whose weights add up to at most 1 for a row. Their `sources` are ignored."""
         raise NotImplementedError

@@ -8,8 +8,8 @@ from torch import Tensor
 
 from dr4sr.config.schema import DecodingConfig
 from dr4sr.data.batch import Batch
+from dr4sr.data.provenance import UserSequences
 from dr4sr.data.sequences import Ints, Sequences
-from dr4sr.data.traced import Traced
 from dr4sr.data.windows import chunk_bounds
 from dr4sr.evaluation.scorer import rows_per_block
 from dr4sr.nn.blocks import DecoderBlock
@@ -43,11 +43,11 @@ def decode(
     return outputs.take((np.argsort(order)[:, None] * memories + np.arange(memories)).ravel())
 
 
-def distinct_outputs(outputs: Sequences, users: Ints, memories: int) -> Traced:
+def distinct_outputs(outputs: Sequences, users: Ints, memories: int) -> UserSequences:
     """The distinct outputs of two or more items, with the first user and memory of each."""
     kept = outputs.first_copies()
     kept = kept[outputs.lengths[kept] >= 2]
-    return Traced(outputs.take(kept), users[kept // memories], kept % memories)
+    return UserSequences(outputs.take(kept), users[kept // memories], kept % memories)
 
 
 def distinct_share(outputs: Sequences, memories: int) -> float:

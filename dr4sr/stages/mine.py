@@ -3,7 +3,7 @@
 import numpy as np
 
 from dr4sr.config.schema import MiningConfig
-from dr4sr.data.traced import write_sequences
+from dr4sr.data.provenance import write_sequences
 from dr4sr.progress import say
 from dr4sr.regenerator.mining import mine
 from dr4sr.stages.stage import Job, Stage, Summary, Workspace

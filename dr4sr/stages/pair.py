@@ -5,7 +5,7 @@ import pyarrow as pa
 
 from dr4sr.artifacts.files import write_table
 from dr4sr.config.schema import Config, PairingConfig
-from dr4sr.data.traced import read_sequences
+from dr4sr.data.provenance import read_sequences
 from dr4sr.regenerator.pairing import pair, regenerator_sources
 from dr4sr.stages.mine import PATTERNS, plan_mine
 from dr4sr.stages.stage import Job, Stage, Summary, Workspace

@@ -8,7 +8,7 @@ import torch
 from dr4sr.artifacts.files import read_table, read_tensors, write_tensors
 from dr4sr.config.schedule import Schedule
 from dr4sr.config.schema import Config, PairingConfig, RegeneratorConfig
-from dr4sr.data.traced import read_sequences
+from dr4sr.data.provenance import read_sequences
 from dr4sr.errors import UserError
 from dr4sr.progress import say
 from dr4sr.regenerator.network import Regenerator

@@ -2,7 +2,7 @@
 
 from dr4sr.artifacts.files import read_tensors, write_table
 from dr4sr.config.schema import Config, DecodingConfig, PairingConfig, RegeneratorConfig
-from dr4sr.data.traced import write_sequences
+from dr4sr.data.provenance import write_sequences
 from dr4sr.progress import say
 from dr4sr.regenerator.decoding import decode, distinct_outputs, distinct_share
 from dr4sr.regenerator.network import Regenerator

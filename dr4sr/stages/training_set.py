@@ -11,7 +11,7 @@ from dr4sr.artifacts.files import read_table, write_table
 from dr4sr.config.schedule import Schedule
 from dr4sr.config.schema import Config, Variant
 from dr4sr.data.dataset import Dataset
-from dr4sr.data.traced import NONE, Traced, read_sequences
+from dr4sr.data.provenance import NONE, UserSequences, read_sequences
 from dr4sr.data.windows import windows
 from dr4sr.regeneration.mixture import Mixture, source_arguments
 from dr4sr.regeneration.source import SourceData
@@ -39,14 +39,16 @@ class MixtureSettings:
         self, dataset: Dataset, inputs: Mapping[str, Artifact], schedule: Schedule = Schedule()
     ) -> Mixture:
         """`inputs` has the stages that the sources need."""
-        cut = Traced.of(*windows(dataset.train, self.max_length + 1, self.long_histories == "last"))
+        cut = UserSequences.of(
+            *windows(dataset.train, self.max_length + 1, self.long_histories == "last")
+        )
         facts = len(dataset.items), self.seed, self.max_length, dataset.mask_history
         data = SourceData(*facts, dataset.train, cut)
         if "patterns" in inputs:
             data = replace(data, patterns=read_sequences(inputs["patterns"].path / PATTERNS))
         if "generated" in inputs:
             table = read_table(inputs["generated"].path / "generated.parquet")
-            data = replace(data, generated=Traced.from_table(table))
+            data = replace(data, generated=UserSequences.from_table(table))
         return Mixture(self.shares, self.sources, data, schedule)
 
 

@@ -55,7 +55,10 @@ class TargetTask(Task[Batch]):
         model = self.model
         batch, table = model.completed(batch), model.table()
         states, examples = model.queries(batch, table), batch.examples
-        queries, items = model.asking(states, batch, table), model.offering(table)
+        queries, items = (
+            model.similarity_queries(states, batch, table),
+            model.similarity_items(table),
+        )
         losses = self.criterion(queries, batch, items, model.similarity)
         weights = batch.tensor(examples.weights / examples.weights.sum())
         if weighted:

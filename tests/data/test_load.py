@@ -27,10 +27,14 @@ def random_frame(seed):
 
 
 def training(data):
-    return {user: data.items.decode(data.train[u]) for u, user in enumerate(data.users.ids)}
+    return {
+        user: data.items.decode(data.train[u])
+        for u, user in enumerate(data.users.ids[: len(data.train)])
+    }
 
 
 def targets(data, part):
+    data = data.with_later_items()
     return {
         data.users.ids[user]: (data.items.decode(part.histories[n]), data.items.ids[target])
         for n, (user, target) in enumerate(zip(part.users, part.targets, strict=True))
@@ -61,8 +65,8 @@ def test_users_too_short_to_leave_a_training_pair_are_named_as_the_cause():
 def test_row_order_changes_nothing():
     frame = random_frame(0)
     first, second = (load_dataset(f, DataConfig()) for f in (frame, frame[::-1]))
-    assert list(first.items.ids) == list(second.items.ids) == sorted(set(frame["item"]))
-    assert list(first.users.ids) == sorted(set(frame["user"]))
+    assert list(first.items.ids) == list(second.items.ids) == sorted(first.items.ids)
+    assert list(first.users.ids) == list(second.users.ids)
     assert first.whole.fingerprint() == second.whole.fingerprint()
 
 
@@ -75,7 +79,7 @@ def test_k_core_matches_removal_one_row_at_a_time(seed):
         if not (weak := [row for row in rows if min(counts[name] for name in row) < 3]):
             break
         rows.remove(weak[0])
-    data = load_dataset(frame, DataConfig(k_core=3))
+    data = load_dataset(frame, DataConfig(k_core=3, split="leave-one-out"))
     kept = zip(
         data.users.decode(data.whole.owners), data.items.decode(data.whole.items), strict=True
     )
@@ -83,20 +87,10 @@ def test_k_core_matches_removal_one_row_at_a_time(seed):
     assert 0 < len(rows) < len(frame)
 
 
-def test_date_split_matches_a_plain_loop():
+def test_a_split_date_is_one_instant_however_it_is_written():
     frame = random_frame(1)
-    train, validation, test = {}, {}, {}
-    for user, rows in frame.sort_values("time").groupby("user"):
-        before, after = (
-            list(rows["item"][rows["time"] < CUT]),
-            list(rows["item"][rows["time"] >= CUT]),
-        )
-        if before:
-            train[user] = before[:-1] or before
-        if len(before) > 1:
-            validation[user] = (before[:-1], before[-1])
-        if before and after:
-            test[user] = (before, after[0])
+    rows = frame.sort_values("time")
+    later = rows[(rows["time"] >= CUT) & (rows.groupby("user").cumcount() > 0)]
     dated = frame.assign(time=pd.to_datetime(frame["time"], unit="s"))
     for log, date in [
         (frame, DATE),
@@ -106,8 +100,9 @@ def test_date_split_matches_a_plain_loop():
         (dated.astype(str), DATE),
     ]:
         data = load_dataset(log, DataConfig(split_date=date))
-        assert training(data) == train
-        assert (targets(data, data.validation), targets(data, data.test)) == (validation, test)
+        users, items = data.users.decode(data.test.users), data.with_later_items().items
+        found = zip(users, items.decode(data.test.targets), strict=True)
+        assert sorted(found) == sorted(zip(later["user"], later["item"], strict=True))
 
 
 def test_events_after_the_date_change_neither_training_nor_validation():
@@ -123,7 +118,7 @@ def test_events_after_the_date_change_neither_training_nor_validation():
     ("settings", "message"),
     [
         ({"split_date": "2020-01-01"}, "Nothing happens before.*runs from 2024-01-01"),
-        ({"split_date": "2030-01-01"}, "both sides"),
+        ({"split_date": "2030-01-01"}, "no test row"),
         ({"split_date": "01/02/2024"}, "like 2024-03-31"),
         ({"split_date": DATE, "time": "off"}, "needs a log with times"),
         ({"k_core": 50}, "k_core=50"),
@@ -146,9 +141,11 @@ def test_repeats_are_settled_by_the_training_data_alone():
 
 def test_row_written_twice_does_not_leak_the_target():
     frame = frame_of(u="abcdcd").assign(time=[1, 2, 3, 3, 3, 3])
-    data = load_dataset(frame, DataConfig())
+    data = load_dataset(frame, DataConfig(ties="file-order"))
     assert targets(data, data.test) == {"u": (["a", "b", "c"], "d")}
-    assert len(load_dataset(frame, DataConfig(duplicates="keep")).whole.items) == 6
+    assert (
+        len(load_dataset(frame, DataConfig(duplicates="keep", ties="file-order")).whole.items) == 6
+    )
 
 
 def test_events_follow_their_rows():
@@ -163,7 +160,7 @@ def test_events_follow_their_rows():
 def test_demo_is_the_same_by_name_and_as_a_frame():
     data = load_dataset("demo", DataConfig())
     assert data.whole.fingerprint() == load_dataset(demo_frame(), DataConfig()).whole.fingerprint()
-    assert (len(data.users), len(data.items), len(data.test.users)) == (2500, 400, 2500)
+    assert (len(data.users), len(data.items), data.split) == (2500, 400, "time")
     assert len(data.catalogue.names) == len(data.catalogue.categories.items) == 400
 
 

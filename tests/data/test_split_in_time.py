@@ -90,7 +90,12 @@ def test_ties_sorted_by_id_are_shuffled_whatever_else_the_file_holds(log, ascend
     def share_rising(rows, **settings):
         histories = load_histories(rows, DataConfig(**settings)).histories()
         return np.mean(
-            [kind(a) < kind(b) for items in histories.values() for a, b in pairwise(items)]
+            [
+                kind(a) < kind(b)
+                for items in histories.values()
+                for a, b in pairwise(items)
+                if a != b
+            ]
         )
 
     baskets = log.assign(user=log["user"].str[-1], time=log["time"] // (50 * DAY) * 50 * DAY)

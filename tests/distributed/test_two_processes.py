@@ -9,7 +9,7 @@ import torch
 from safetensors.torch import load_file
 
 import dr4sr
-from dr4sr.data.traced import read_sequences
+from dr4sr.data.provenance import read_sequences
 from dr4sr.evaluation.ranking import rank_targets
 from dr4sr.recommender.stored_run import StoredRun
 from dr4sr.regenerator.decoding import decode

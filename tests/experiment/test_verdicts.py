@@ -14,6 +14,7 @@ from dr4sr.experiment import variants
 LOGS = Path(__file__).with_name("verdicts")
 SMALL = {"model.width": 16, "model.args": {"layers": 1, "hidden": 16}, "training.batch_events": 300}
 SMALL |= {"training.learning_rate": 0.02, "training.warmup_steps": 20, "training.round_steps": 30}
+SMALL |= {"training.max_rounds": 6, "run.refit": False}
 
 
 @pytest.fixture
@@ -79,7 +80,7 @@ def test_losing_most_rows_stops_the_run_and_an_accepted_loss_is_printed(run, cap
 
 
 def test_what_is_served_has_seen_all_the_data(run, capsys):
-    result = run("new-best-seller.csv")
+    result = run("new-best-seller.csv", settings={"run.refit": None})
     assert first_item(result, []) == "NEW"
     served, evaluated = (Recommender.load(result["run"], refitted=flag) for flag in (None, False))
     assert len(served.dataset.train.items) == 502 > len(evaluated.dataset.train.items)
@@ -126,7 +127,6 @@ def test_seeds_are_added_until_the_verdict_is_settled_unless_they_are_given(
     )
     settings = {
         "run.max_seeds": 5,
-        "run.refit": False,
         "training.patience": 1,
         "training.round_steps": 10,
     }
@@ -145,7 +145,12 @@ def test_seeds_are_added_until_the_verdict_is_settled_unless_they_are_given(
 
 
 def test_each_variant_gets_the_same_search_and_keeps_its_best_trial(run):
-    result = run("newest-first.csv", "thinned", {"run.dropouts": [0.95, 0.9]}, seeds=1)
+    result = run(
+        "newest-first.csv",
+        "thinned",
+        {"run.dropouts": [0.95, 0.9], "run.refit": True, "training.max_rounds": 3},
+        seeds=1,
+    )
     stored = StoredRun(result["run"])
     for name in ("original", "thinned"):
         model = stored.model(name)
@@ -161,7 +166,7 @@ def test_each_variant_gets_the_same_search_and_keeps_its_best_trial(run):
 
 
 def test_any_metric_can_be_reported_and_can_decide(run):
-    settings = {"evaluation.decide_by": "MRR@3", "run.refit": False}
+    settings = {"evaluation.decide_by": "MRR@3"}
     result = run("small-shop.csv", "thinned", settings, metrics="recall@25,mrr@50", seeds=1)
     stored = StoredRun(result["run"])
     stage, test = stored.model("original").stage, result["variants"]["original"]["test"]

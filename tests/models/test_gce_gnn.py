@@ -6,8 +6,8 @@ import torch
 
 from dr4sr.config.schema import ModelConfig
 from dr4sr.data.batch import Batch
+from dr4sr.data.provenance import UserSequences
 from dr4sr.data.sequences import Sequences
-from dr4sr.data.traced import Traced
 from dr4sr.models.gce_gnn import adjacency
 from dr4sr.models.registry import build_model
 from tests import padded
@@ -49,7 +49,7 @@ def test_pairs_that_repeat_do_not_blow_up():
 @pytest.mark.parametrize(("graph", "data"), [("original", ORIGINAL), ("regenerated", REGENERATED)])
 def test_the_chosen_data_builds_the_graph_and_is_stored(graph, data):
     trained, loaded = gnn(graph=graph, hops=1), gnn(graph=graph, hops=1)
-    trained.observe(lambda: Traced.of(REGENERATED))
+    trained.observe(lambda: UserSequences.of(REGENERATED))
     loaded.load_state_dict(trained.state_dict())
     expected = (torch.eye(ITEMS) + dense_graph(data)).float()
     torch.testing.assert_close(loaded.graph(torch.eye(ITEMS)), expected)

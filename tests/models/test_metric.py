@@ -7,8 +7,8 @@ from dr4sr.config.schema import ModelConfig
 from dr4sr.data.batch import Batch
 from dr4sr.data.dataset import SideData
 from dr4sr.data.examples import Examples
+from dr4sr.data.provenance import UserSequences
 from dr4sr.data.sequences import Sequences
-from dr4sr.data.traced import Traced
 from dr4sr.models.metric import relations
 from dr4sr.models.metric.ball import Ball
 from dr4sr.models.metric.mrmn import margins_and_target
@@ -76,7 +76,7 @@ def test_a_user_model_scores_by_its_published_distance(name, args, monkeypatch):
     )
     queries, parameters = model.encode(HISTORIES.tail(1), USERS), list(model.parameters())
     assert_same_function(model.score(queries), expected, parameters)
-    vectors = model.offering(model.table()).vectors
+    vectors = model.similarity_items(model.table()).vectors
     assert_same_function(model.similarity.pairs(queries[:, None], vectors), expected, parameters)
 
 
@@ -93,7 +93,9 @@ def test_a_sequence_model_takes_the_same_distances(encoder, name):
     )
     torch.testing.assert_close(model.score(model.encode(HISTORIES)), expected)
     batch, table = Batch(HISTORIES), model.table()
-    in_training = model.asking(model.queries(batch, table), batch, table)[batch.last_rows]
+    in_training = model.similarity_queries(model.queries(batch, table), batch, table)[
+        batch.last_rows
+    ]
     torch.testing.assert_close(model.score(in_training), expected)
 
 
@@ -125,7 +127,7 @@ def test_transcf_pulls_pairs_and_neighbourhoods_together():
         a, b = mean_of(items, LISTS[user]), mean_of(users, users_of(item))
         apart = (users[user] - a).square().sum() + (items[item] - b).square().sum()
         terms.append(2 * distance("transcf", model, users[user], item, a, users) + 3 * apart)
-    pairs = model.encode(HISTORIES, USERS), model.offering(model.table()).vectors[[1, 3, 0]]
+    pairs = model.encode(HISTORIES, USERS), model.similarity_items(model.table()).vectors[[1, 3, 0]]
     torch.testing.assert_close(model.similarity.penalty(lambda: pairs), sum(terms) / 3)
 
 
@@ -145,7 +147,7 @@ def test_cml_penalises_covariance_and_distance_from_the_features():
 
 def test_a_user_without_a_trained_vector_is_the_mean_of_the_history():
     model = built("mf")
-    model.observe(lambda: Traced.of(HISTORIES.take(slice(2)), USERS[:2]))
+    model.observe(lambda: UserSequences.of(HISTORIES.take(slice(2)), USERS[:2]))
     means = torch.stack([model.items.weight[history].mean(0) for history in LISTS])
     torch.testing.assert_close(model.encode(HISTORIES), means)
     expected = torch.stack([means[0], model.users.weight[1], means[2]])
@@ -169,7 +171,7 @@ def test_mrmn_trains_each_event_under_its_own_type_and_margin():
     twice = np.isin(np.arange(len(EVENTS)), [1, 3])
     assert (types[:, ~twice] == EVENTS[~twice]).all()
     assert set(types[:, twice].ravel()) == {0, 2} and 0.4 < (types[:, twice] == 0).mean() < 0.6
-    queries = model.asking(model.queries(batch, table), batch, table)[4:]
+    queries = model.similarity_queries(model.queries(batch, table), batch, table)[4:]
     margins = model.similarity.margins(queries).tolist()
     assert margins == pytest.approx([[1, 2 / 3, 0.1][event_type] for event_type in EVENTS[4:]])
     users = model.users.weight[HISTORIES.owners[4:]]

@@ -5,8 +5,8 @@ import pytest
 
 from dr4sr.config.schedule import Schedule
 from dr4sr.data.examples import Examples
+from dr4sr.data.provenance import UserSequences
 from dr4sr.data.sequences import Sequences
-from dr4sr.data.traced import Traced
 from dr4sr.regeneration import frozen as frozen_module
 from dr4sr.regeneration.frozen import freeze
 from dr4sr.regeneration.mixture import Mixture
@@ -23,7 +23,9 @@ class Thinned(SequenceSource):
 
     def draw(self, rng):
         whole = self.originals.sequences
-        return Traced.of(whole.keep(rng.random(len(whole.items)) < 0.7), self.originals.users)
+        return UserSequences.of(
+            whole.keep(rng.random(len(whole.items)) < 0.7), self.originals.users
+        )
 
 
 class Guessed(TargetSource):
@@ -45,7 +47,7 @@ def small_chunks_and_own_sources(monkeypatch):
 
 
 def mixture_of(shares):
-    originals = Traced.of(Sequences.from_lists(HISTORIES), np.arange(len(HISTORIES)))
+    originals = UserSequences.of(Sequences.from_lists(HISTORIES), np.arange(len(HISTORIES)))
     data = SourceData(7, 0, 10, True, originals.sequences, originals)
     return Mixture(shares, {}, data, Schedule(batch_size=3))
 

@@ -4,15 +4,15 @@ import numpy as np
 import pytest
 
 from dr4sr.config.schedule import Schedule
+from dr4sr.data.provenance import UserSequences
 from dr4sr.data.sequences import Sequences
-from dr4sr.data.traced import Traced
 from dr4sr.regeneration.mixture import Mixture
 from dr4sr.regeneration.registry import SOURCES
 from dr4sr.regeneration.source import SourceData
 
 ITEMS = 14
 LISTS = [np.random.default_rng(n).permutation(ITEMS)[: 2 + n % 7].tolist() for n in range(30)]
-ORIGINALS = Traced.of(Sequences.from_lists(LISTS), np.arange(len(LISTS)))
+ORIGINALS = UserSequences.of(Sequences.from_lists(LISTS), np.arange(len(LISTS)))
 PREFIXES = [one[: end + 1] for one in LISTS for end in range(len(one))]
 
 
@@ -71,7 +71,7 @@ def test_counting_in_blocks_gives_the_same_votes(monkeypatch):
 
 
 def test_a_prefix_with_nothing_left_to_draw_gets_no_target():
-    everything = Traced.of(Sequences.from_lists([list(range(ITEMS))]))
+    everything = UserSequences.of(Sequences.from_lists([list(range(ITEMS))]))
     drawn = SOURCES["drawn"](data()).targets(everything, np.random.default_rng(0))
     assert 0 in drawn.rows
     assert ITEMS - 1 not in drawn.rows

@@ -89,5 +89,5 @@ class MRMN(UserModel):
         types[rows[high > low]] = self._events[drawn[high > low]]
         return types
 
-    def asking(self, states: Tensor, batch: Batch, table: ItemTable) -> Tensor:
+    def similarity_queries(self, states: Tensor, batch: Batch, table: ItemTable) -> Tensor:
         return self.similarity.typed_queries(states, batch.tensor(self.draw_types(batch)))

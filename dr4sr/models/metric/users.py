@@ -9,8 +9,8 @@ from torch import Tensor, nn
 
 from dr4sr.data.batch import Batch
 from dr4sr.data.examples import Examples
+from dr4sr.data.provenance import UserSequences
 from dr4sr.data.sequences import Ints, Sequences
-from dr4sr.data.traced import Traced
 from dr4sr.models.encoder import Encoder
 from dr4sr.models.model import ItemTable, Model, prefix_means
 from dr4sr.models.similarity import Similarity
@@ -36,7 +36,7 @@ class UserModel(Model):
         initialise(self.users)
         self.register_buffer("trained", torch.ones(user_count, dtype=torch.bool))
 
-    def observe(self, draw: Callable[[], Traced]) -> None:
+    def observe(self, draw: Callable[[], UserSequences]) -> None:
         users = draw().users
         self.trained.fill_(False)[torch.from_numpy(users[users >= 0])] = True
 

@@ -2,8 +2,8 @@
 
 import numpy as np
 
+from dr4sr.data.provenance import UserSequences
 from dr4sr.data.sequences import Ints, Sequences
-from dr4sr.data.traced import Traced
 from dr4sr.regeneration.source import SourceData
 from dr4sr.regeneration.sources.stored import Fixed
 
@@ -38,6 +38,6 @@ class RandomSubsequences(Fixed):
         whole = parents.sequences
         shuffled = np.argsort(whole.owners + rng.random(len(whole.items)))
         rows = np.sort(shuffled[whole.positions < lengths[whole.owners]])
-        self.sequences = Traced.of(
+        self.sequences = UserSequences.of(
             Sequences.from_lengths(whole.items[rows], lengths), parents.users
         )

@@ -10,8 +10,8 @@ from scipy.sparse import csr_array, eye_array, vstack
 from dr4sr.config.bounds import Bounds, Count, NonNegative, Share
 from dr4sr.data.examples import Examples
 from dr4sr.data.pair_counts import pair_counts
+from dr4sr.data.provenance import UserSequences
 from dr4sr.data.sequences import Sequences, offsets_of, spans
-from dr4sr.data.traced import Traced
 from dr4sr.data.windows import chunk_bounds
 from dr4sr.regeneration.source import SourceData, TargetSource
 
@@ -69,7 +69,7 @@ class DrawnTargets(TargetSource):
         parts = weights, columns, offsets_of(counts).astype(index)
         return csr_array(parts, (len(counts), 2 * item_count)) @ self._table
 
-    def targets(self, batch: Traced, rng: np.random.Generator) -> Examples:
+    def targets(self, batch: UserSequences, rng: np.random.Generator) -> Examples:
         votes = self.votes(batch.sequences)
         chances = np.maximum(votes.data, 0) ** np.float32(self.sharpness)
         rows = np.flatnonzero(np.diff(votes.indptr))

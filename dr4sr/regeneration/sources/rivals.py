@@ -4,8 +4,8 @@ from dataclasses import replace
 
 import numpy as np
 
+from dr4sr.data.provenance import UserSequences
 from dr4sr.data.sequences import Sequences, spans
-from dr4sr.data.traced import Traced
 from dr4sr.regeneration.source import SequenceSource, SourceData
 
 
@@ -15,7 +15,7 @@ class Windows(SequenceSource):
     def __init__(self, data: SourceData) -> None:
         self.originals = data.originals
 
-    def draw(self, rng: np.random.Generator) -> Traced:
+    def draw(self, rng: np.random.Generator) -> UserSequences:
         whole = self.originals.sequences
         lengths = rng.integers(2, whole.lengths + 1)
         starts = whole.offsets[:-1] + rng.integers(whole.lengths - lengths + 1)
@@ -31,7 +31,7 @@ class Repeated(SequenceSource):
     def __init__(self, data: SourceData) -> None:
         self.originals, self.room = data.originals, data.max_length + 1
 
-    def draw(self, rng: np.random.Generator) -> Traced:
+    def draw(self, rng: np.random.Generator) -> UserSequences:
         whole = self.originals.sequences
         copies = rng.integers(1, self.room // whole.lengths + 1)
         rows = spans(np.repeat(whole.offsets[:-1], copies), np.repeat(whole.lengths, copies))

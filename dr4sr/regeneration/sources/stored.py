@@ -2,14 +2,14 @@
 
 import numpy as np
 
-from dr4sr.data.traced import Traced
+from dr4sr.data.provenance import UserSequences
 from dr4sr.regeneration.source import SequenceSource, SourceData
 
 
 class Fixed(SequenceSource):
-    sequences: Traced
+    sequences: UserSequences
 
-    def draw(self, rng: np.random.Generator) -> Traced:
+    def draw(self, rng: np.random.Generator) -> UserSequences:
         return self.sequences
 
 
@@ -22,7 +22,7 @@ class Mined(Fixed):
     needs = ("patterns",)
 
     def __init__(self, data: SourceData) -> None:
-        self.sequences = Traced.of(data.patterns)
+        self.sequences = UserSequences.of(data.patterns)
 
 
 class Generated(Fixed):

@@ -5,8 +5,8 @@ from dataclasses import replace
 import numpy as np
 
 from dr4sr.config.bounds import NonNegative, Rate
+from dr4sr.data.provenance import UserSequences
 from dr4sr.data.sequences import Sequences
-from dr4sr.data.traced import Traced
 from dr4sr.regeneration.source import SequenceSource, SourceData
 
 
@@ -16,7 +16,7 @@ class Thinned(SequenceSource):
     def __init__(self, data: SourceData, drop: Rate = 0.33, jitter: NonNegative = 0.6) -> None:
         self.originals, self.drop, self.jitter = data.originals, drop, jitter
 
-    def draw(self, rng: np.random.Generator) -> Traced:
+    def draw(self, rng: np.random.Generator) -> UserSequences:
         whole = self.originals.sequences
         kept = whole.keep(rng.random(len(whole.items)) >= self.drop)
         places = kept.positions + rng.normal(0, self.jitter, len(kept.items))

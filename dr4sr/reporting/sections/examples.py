@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from dr4sr.data.traced import read_sequences
+from dr4sr.data.provenance import read_sequences
 from dr4sr.regenerator.pairing import regenerator_sources
 from dr4sr.reporting.study import Study
 

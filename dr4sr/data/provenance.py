@@ -33,7 +33,7 @@ def read_sequences(path: Path) -> Sequences:
 
 
 @dataclass(frozen=True, eq=False)
-class Traced:
+class UserSequences:
     """Each sequence with its user and the regenerator's memory that wrote it, or `NONE`."""
 
     sequences: Sequences
@@ -41,12 +41,12 @@ class Traced:
     memories: Ints
 
     @classmethod
-    def of(cls, sequences: Sequences, users: Ints | None = None) -> Traced:
+    def of(cls, sequences: Sequences, users: Ints | None = None) -> UserSequences:
         nothing = np.full(len(sequences), NONE)
         return cls(sequences, nothing if users is None else users, nothing)
 
     @classmethod
-    def concatenate(cls, parts: Sequence[Traced]) -> Traced:
+    def concatenate(cls, parts: Sequence[UserSequences]) -> UserSequences:
         return cls(
             Sequences.concatenate(part.sequences for part in parts),
             np.concatenate([part.users for part in parts]),
@@ -54,14 +54,16 @@ class Traced:
         )
 
     @classmethod
-    def from_table(cls, table: pa.Table) -> Traced:
+    def from_table(cls, table: pa.Table) -> UserSequences:
         return cls(from_arrow(table["items"]), np.array(table["user"]), np.array(table["memory"]))
 
     def __len__(self) -> int:
         return len(self.sequences)
 
-    def take(self, indices: Ints) -> Traced:
-        return Traced(self.sequences.take(indices), self.users[indices], self.memories[indices])
+    def take(self, indices: Ints) -> UserSequences:
+        return UserSequences(
+            self.sequences.take(indices), self.users[indices], self.memories[indices]
+        )
 
     def table(self) -> pa.Table:
         items = to_arrow(self.sequences)
