@@ -11,6 +11,8 @@ from .api import similar as similar
 from .api import simulate as simulate
 from .api import train as train
 from .data.batch import Batch as Batch
+from .data.provenance import UserSequences as UserSequences
+from .data.sequences import Sequences as Sequences
 from .dpp.greedy import greedy_map as greedy_map
 from .dpp.sampling import sample_dpp as sample_dpp
 from .dpp.sampling import sample_k_dpp as sample_k_dpp
@@ -19,5 +21,7 @@ from .models.encoder import Encoder as Encoder
 from .recommender.recommender import Recommender as Recommender
 from .recommender.recommender import UnknownItems as UnknownItems
 from .recommender.stored_run import StoredRun as StoredRun
+from .regeneration.source import SequenceSource as SequenceSource
+from .regeneration.source import SourceData as SourceData
 from .rerank.plain import diversify as diversify
 from .rerank.plain import learn_reranker as learn_reranker

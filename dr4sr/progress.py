@@ -56,3 +56,16 @@ def progress(title: str, total: int) -> Iterator[Callable[..., None]]:
                 say(f"{title}: {done:,} of {state.total:,}, {left} left. {state.fields['note']}")
 
         yield update
+
+
+@contextmanager
+def counting(title: str, total: int) -> Iterator[Callable[[int], None]]:
+    """Yield `advance(amount)`."""
+    done = 0
+
+    def advance(amount: int) -> None:
+        nonlocal done
+        update(done := done + amount)
+
+    with progress(title, total) as update:
+        yield advance

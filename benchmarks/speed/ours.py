@@ -17,8 +17,8 @@ from toys import CONFIG, SAMPLE, SAMPLED_STEPS, SOURCES, TOYS, patterns_and_pair
 from dr4sr.artifacts.files import write_table
 from dr4sr.config.load import changed
 from dr4sr.config.schema import Config
-from dr4sr.data.sequences import Sequences
 from dr4sr.data.provenance import write_sequences
+from dr4sr.data.sequences import Sequences
 from dr4sr.regenerator import decoding, mining
 from dr4sr.regenerator.network import Regenerator
 from dr4sr.regenerator.pretraining import PretrainingTask

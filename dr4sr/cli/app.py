@@ -8,7 +8,7 @@ from typing import Annotated, Any, get_args, get_type_hints
 
 import typer
 
-from dr4sr.config.load import parse_assignments
+from dr4sr.config.load import parse_assignments, parse_sources
 from dr4sr.config.options import Option
 from dr4sr.progress import say
 from dr4sr.ranks import rank
@@ -58,6 +58,8 @@ def _command(function: Callable[..., Any], show: Callable[[Any], None]) -> Calla
     def invoke(as_json: bool, **arguments: Any) -> None:
         if "settings" in arguments:
             arguments["settings"] = parse_assignments(arguments["settings"] or [])
+        if "source" in arguments:
+            arguments["source"] = parse_sources(arguments["source"] or [])
         try:
             result = function(**arguments)
         except KeyboardInterrupt:

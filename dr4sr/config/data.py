@@ -63,6 +63,8 @@ class DataConfig(Section):
     repeats: Literal["auto", "mask", "allow"] = "auto"
     # A table with one row per item, and its columns where their names are unusual.
     catalogue: str | None = None
+    # Whether its items with no training event can be recommended. `k_core` turns this off.
+    new_items: bool = True
     catalogue_item: str | None = None
     catalogue_name: str | None = None
     catalogue_category: str | None = None

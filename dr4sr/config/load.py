@@ -1,5 +1,6 @@
 """A preset, then a recipe, then single settings, to one checked `Config`."""
 
+import re
 from collections.abc import Iterable, Mapping
 from dataclasses import asdict
 from pathlib import Path
@@ -13,6 +14,8 @@ from dr4sr.config.typed import convert
 from dr4sr.errors import UserError, unknown
 
 PRESETS = ("default", "paper", "quick")
+# The end of the name of the control that a user's source gets.
+CONTROL = "-control"
 _FOLDER = Path(__file__).with_name("presets")
 _MODELS = read_recipe(_FOLDER / "models.yaml")
 _BASELINES = [name for name, own in _MODELS["models"].items() if "run" in own]
@@ -33,10 +36,12 @@ def given_settings(
     preset: str | None = None,
     config: str | Path | None = None,
     settings: Mapping[str, Any] | None = None,
+    source: Mapping[str, Any] | None = None,
     **options: Any,
 ) -> dict[str, Any]:
     """All that the user set, by dotted name."""
     given = merge(read_recipe(Path(config).expanduser()) if config else {}, settings or {})
+    given = merge(given, source_settings(source))
     for name, value in options.items():
         if name not in SHORTHANDS:
             raise unknown("option", name, SHORTHANDS)
@@ -47,6 +52,34 @@ def given_settings(
     return flatten(given | ({"preset": preset} if preset else {}))
 
 
+def source_settings(sources: Mapping[str, Any] | None) -> dict[str, str]:
+    for name in sources or {}:
+        if not re.fullmatch(r"[\w+-]+", name):
+            raise UserError(f"A source's name has letters, digits and hyphens, unlike {name!r}.")
+    named = {name.lower(): str(import_path(where)) for name, where in (sources or {}).items()}
+    return {f"sources.{name}.from": where for name, where in named.items()}
+
+
+def _with_own_sources(base: dict[str, Any], given: Mapping[str, Any]) -> dict[str, Any]:
+    """Each source of the user's gets a variant and a control, which `run` compares."""
+    found = (re.fullmatch(r"sources\.([^.]+)\.from", path) for path in flatten(merge({}, given)))
+    for name in (match[1].lower() for match in found if match):
+        if name in base["variants"]:
+            raise UserError(f"There is a variant {name} already. Give your source another name.")
+        own = {"description": f"The original, and your source {name}."}
+        control = {
+            "description": f"The original, and random subsequences as many and as long as {name}'s.",
+            "control": True,
+        }
+        variants = {
+            variant: facts | {"shares": {"original": 1, variant: 1}}
+            for variant, facts in ((name, own), (name + CONTROL, control))
+        }
+        run = {"variants": [*base["run"]["variants"], *variants]}
+        base = merge(base, {"variants": variants, "run": run})
+    return base
+
+
 def resolve(given: Mapping[str, Any], benchmark: str = "") -> Config:
     """The preset that `given` names, as it is for that benchmark, with `given` on top."""
     preset = str(given.get("preset", "default")).lower()
@@ -55,6 +88,7 @@ def resolve(given: Mapping[str, Any], benchmark: str = "") -> Config:
     base = merge(read_recipe(_FOLDER / "variants.yaml"), _MODELS)
     base = merge(base, _read_preset(preset))
     base = merge(base, base.pop("benchmarks", {}).get(benchmark, {}))
+    base = _with_own_sources(base, given)
     paths = {path.replace("-", "_") for path in given}
     paths |= {path.replace("batch_size", "batch_events") for path in paths}
     # A model's own settings yield to the user's.
@@ -99,6 +133,14 @@ def import_path(value: Any) -> Any:
     if "." in value.__qualname__:
         raise UserError(f"Define {value.__name__} at the top level of a file or a notebook.")
     return f"{value.__module__}:{value.__name__}"
+
+
+def parse_sources(assignments: Iterable[str]) -> dict[str, str]:
+    parts = [assignment.partition("=") for assignment in assignments]
+    for name, _, where in parts:
+        if not name or not where:
+            raise UserError(f"--source takes NAME=FILE.py:CLASS or NAME=LOG, not {name!r}.")
+    return {name.strip(): where.strip() for name, _, where in parts}
 
 
 def parse_assignments(assignments: Iterable[str]) -> dict[str, Any]:

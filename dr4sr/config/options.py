@@ -23,6 +23,10 @@ Run = Annotated[str | Path, Option("A run's folder.", positional=True)]
 ServedVariant = Annotated[str | None, Option("By default, the one that the run serves.")]
 ServedSeed = Annotated[int | None, Option("By default, the first.")]
 OwnModel = Annotated[str | type | None, Option("Your own encoder again, if the run has one.")]
+OwnSources = Annotated[
+    Mapping[str, str | Path | type] | None,
+    Option("Your own source of sequences, as NAME=FILE.py:CLASS or NAME=LOG."),
+]
 ListLength = Annotated[int, Option("The length of a list.", flags=("-k", "--k"))]
 Settings = Annotated[
     Mapping[str, Any] | None, Option("Any setting, as section.key=value.", flags=("--set",))
@@ -63,6 +67,7 @@ class JobOptions(LogOptions, total=False):
 
 class StageOptions(JobOptions, total=False):
     model: Annotated[str | type | None, Option("The target model.", "model.name")]
+    source: OwnSources
     loss: Annotated[str | None, Option("Such as binary, softmax or softmax+dsl.", "loss.name")]
     similarity: Annotated[str | None, Option("dot, distance, lrml or transcf.", "model.similarity")]
     negatives: Annotated[str | None, Option("uniform, popularity or two-stage.", "loss.negatives")]

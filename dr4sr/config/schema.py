@@ -7,6 +7,7 @@ from dr4sr.config.bounds import Bounds, Count, Name, NonNegative, Positive, Rate
 from dr4sr.config.data import DataConfig
 from dr4sr.config.diversity import DiversifyConfig, RerankConfig, SetLossConfig, SimulateConfig
 from dr4sr.config.schedule import Schedule
+from dr4sr.config.teacher import LabelConfig, TeacherConfig
 from dr4sr.config.typed import Section
 
 MAX_ALPHA = 10
@@ -135,6 +136,10 @@ class Variant(Section):
     personalizer: Literal["off", "bilevel", "fixed", "end-to-end"] = "off"
     # Settings that differ for this variant, as in `--set`.
     settings: dict[str, Any] = field(default_factory=dict)
+    # The variant that stands for it where only plain sequences can be written.
+    as_sequences: Name = ""
+    # A control is compared with the others, and is never the subject of the verdict.
+    control: bool = False
     # A sentence for the report.
     description: str = ""
 
@@ -158,7 +163,7 @@ class RunConfig(Section):
     # Also score the models mixed with sequential rules, in rows that are never chosen.
     blend: Literal["off", "rules"] = "off"
     # The models that every run is set against.
-    baselines: tuple[Name, ...] = ("popularity", "recent", "rules")
+    baselines: tuple[Name, ...] = ("popularity", "recent", "rules", "teacher")
     # Tried for each variant on validation, beside the model's default.
     dropouts: tuple[Rate, ...] = (0.5, 0.3, 0.1)
     # Unless `seeds` is set, seeds are added until the verdict is settled or there are this many.
@@ -192,6 +197,8 @@ class Config(Section):
     regenerator: RegeneratorConfig = RegeneratorConfig()
     pretraining: Schedule = Schedule()
     decoding: DecodingConfig = DecodingConfig()
+    teacher: TeacherConfig = TeacherConfig()
+    labelling: LabelConfig = LabelConfig()
     model: ModelConfig = field(default_factory=ModelConfig)
     loss: LossConfig = LossConfig()
     dsl: SetLossConfig = SetLossConfig()
@@ -200,7 +207,7 @@ class Config(Section):
     diversify: DiversifyConfig = DiversifyConfig()
     rerank: RerankConfig = RerankConfig()
     simulate: SimulateConfig = SimulateConfig()
-    # The arguments of each source's constructor.
+    # The arguments of each source's constructor. One of your own also has `from`.
     sources: dict[str, dict[str, Any]] = field(default_factory=dict)
     # Settings that differ for a model, by its name. `for_variant` applies them.
     models: dict[str, dict[str, Any]] = field(default_factory=dict)

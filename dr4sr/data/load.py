@@ -12,6 +12,7 @@ from dr4sr.data.dataset import Dataset
 from dr4sr.data.demo import demo_facts, demo_frame
 from dr4sr.data.filters import choose_rows
 from dr4sr.data.log import Log, Rows, Times, categorical, plural
+from dr4sr.data.new_items import with_new_items
 from dr4sr.data.split import split_log
 from dr4sr.errors import UserError, unknown
 
@@ -65,7 +66,11 @@ def read_source(source: Source, config: DataConfig) -> tuple[Log, ItemFacts]:
 
 def build_dataset(name: str, log: Log, facts: ItemFacts, config: DataConfig) -> Dataset:
     split = split_log(log, config)
-    log, timed = split.log, split.kind == "time"
+    timed = split.kind == "time"
+    known = int(split.train.items.max()) + 1 if timed else len(split.log.items)
+    if config.catalogue and config.new_items and not config.k_core:
+        split, known = with_new_items(split, known, [*facts.names, *facts.categories])
+    log = split.log
     dataset = Dataset(
         name=name,
         users=log.users,
@@ -83,7 +88,7 @@ def build_dataset(name: str, log: Log, facts: ItemFacts, config: DataConfig) -> 
         split=split.kind,
         times=log.times.ticks if log.times and timed else None,
     )
-    return dataset.knowing(int(split.train.items.max()) + 1) if timed else dataset
+    return dataset.knowing(known)
 
 
 def _read_log(source: Source, config: DataConfig) -> tuple[Log, ItemFacts]:

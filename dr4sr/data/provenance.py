@@ -11,6 +11,7 @@ import pyarrow as pa
 
 from dr4sr.artifacts.files import read_table, write_table
 from dr4sr.data.sequences import Ints, Sequences
+from dr4sr.data.windows import windows
 
 NONE = -1
 
@@ -39,6 +40,8 @@ class UserSequences:
     sequences: Sequences
     users: Ints
     memories: Ints
+    # For sequences that the teacher labelled, the row of each one's first label, or `NONE`.
+    labels: Ints | None = None
 
     @classmethod
     def of(cls, sequences: Sequences, users: Ints | None = None) -> UserSequences:
@@ -51,6 +54,7 @@ class UserSequences:
             Sequences.concatenate(part.sequences for part in parts),
             np.concatenate([part.users for part in parts]),
             np.concatenate([part.memories for part in parts]),
+            np.concatenate([part.first_labels for part in parts]),
         )
 
     @classmethod
@@ -62,7 +66,32 @@ class UserSequences:
 
     def take(self, indices: Ints) -> UserSequences:
         return UserSequences(
-            self.sequences.take(indices), self.users[indices], self.memories[indices]
+            self.sequences.take(indices),
+            self.users[indices],
+            self.memories[indices],
+            None if self.labels is None else self.labels[indices],
+        )
+
+    def changed(self, sequences: Sequences) -> UserSequences:
+        """Other items for the same users. Labels no longer fit them."""
+        return UserSequences(sequences, self.users, self.memories)
+
+    @property
+    def first_labels(self) -> Ints:
+        return np.full(len(self), NONE) if self.labels is None else self.labels
+
+    def windows(self, size: int, last_only: bool) -> UserSequences:
+        """Cut as `data.windows` does, each piece with its user and its labels."""
+        whole = self.sequences
+        rows, owners = windows(
+            Sequences(np.arange(len(whole.items)), whole.offsets), size, last_only
+        )
+        shifts = rows.items[rows.offsets[:-1]] - whole.offsets[owners]
+        return UserSequences(
+            Sequences(whole.items[rows.items], rows.offsets),
+            self.users[owners],
+            self.memories[owners],
+            None if self.labels is None else self.labels[owners] + shifts,
         )
 
     def table(self) -> pa.Table:

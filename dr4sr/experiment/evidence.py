@@ -13,9 +13,9 @@ from dr4sr.data.log import Marks
 from dr4sr.evaluation.metrics import per_user
 from dr4sr.experiment.comparison import Seeds, by_user, choose, compare, described
 from dr4sr.experiment.intervals import Interval, Scores, paired_interval
+from dr4sr.runs.store import Artifact
 
 SPLITS = ("validation", "test")
-CONTROLS = ("duplicated", "mined", "random", "fixed-weights")
 
 
 @dataclass
@@ -73,6 +73,25 @@ class Evidence:
             first, second = first.mean(0, keepdims=True), second.mean(0, keepdims=True)
         return paired_interval(first, second, comparisons)
 
+    def is_control(self, name: str) -> bool:
+        return name in self.config.variants and self.config.variants[name].control
+
+    @cached_property
+    def teacher(self) -> Artifact | None:
+        """The stage of the teacher behind the baselines or the variants, if there is one."""
+        for seeds in (*self.baselines.values(), *self.variants.values()):
+            stage = seeds[min(seeds)]
+            for role in {"labels", "written"} & stage.inputs.keys():
+                stage = stage.input(role)
+            if "teacher" in stage.inputs:
+                return stage.input("teacher")
+        return None
+
+    @cached_property
+    def learned(self) -> dict[str, Seeds]:
+        """The baselines that are no simple rule, so that losing to them is no fault."""
+        return {n: s for n, s in self.baselines.items() if "teacher" in s[min(s)].inputs}
+
     @cached_property
     def reference(self) -> str:
         names = (self.config.run.reference, "original", *self.variants)
@@ -96,15 +115,17 @@ class Evidence:
         def standing(name: str) -> tuple[float, ...]:
             seeds = self.variants[name]
             rival = name != self.reference, name != "original", len(seeds), name == self.chosen
-            return *rival, name not in CONTROLS, float(self.scores(seeds, "validation").mean())
+            return *rival, not self.is_control(name), float(self.scores(seeds, "validation").mean())
 
         return max(self.variants, key=standing)
 
     @cached_property
     def unbeaten(self) -> dict[str, Interval]:
-        """The chosen model's lead over each baseline that it does not clearly beat, least first."""
+        """The chosen model's lead over each simple baseline that it does not clearly beat, least first."""
         leads = {
-            n: self.difference(self.variants[self.chosen], s) for n, s in self.baselines.items()
+            n: self.difference(self.variants[self.chosen], s)
+            for n, s in self.baselines.items()
+            if n not in self.learned
         }
         return {
             n: leads[n]

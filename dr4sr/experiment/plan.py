@@ -6,7 +6,7 @@ from typing import Any
 
 import torch
 
-from dr4sr.config.load import for_variant
+from dr4sr.config.load import CONTROL, for_variant
 from dr4sr.config.schema import ORIGINAL, Config, ModelConfig, Variant
 from dr4sr.config.typed import arguments_for
 from dr4sr.errors import UserError, unknown
@@ -22,12 +22,15 @@ from dr4sr.regeneration.registry import SOURCES
 from dr4sr.rerank.registry import find_reranker
 from dr4sr.stages.baseline import plan_baseline
 from dr4sr.stages.kernel import plan_kernel
+from dr4sr.stages.label import plan_labels, plan_written
 from dr4sr.stages.mine import plan_mine
 from dr4sr.stages.pretrain import plan_pretrain
 from dr4sr.stages.regenerate import plan_regenerate
+from dr4sr.stages.source import plan_control, plan_source, source_class
 from dr4sr.stages.stage import Stage, Workspace
+from dr4sr.stages.teacher import plan_teacher
 from dr4sr.stages.train import plan_train
-from dr4sr.stages.training_set import MixtureSettings, plan_regenerated
+from dr4sr.stages.training_set import STORED, MixtureSettings, plan_regenerated
 from dr4sr.training.devices import choose_device
 from dr4sr.training.loggers import check_logger
 
@@ -38,6 +41,8 @@ class Planner:
         choose_device(space.device)
         check_logger(space.logger)
         self.space, self.callbacks = space, callbacks
+        # A finished teacher, to be used in place of the one that the settings describe.
+        self.teacher: Stage | None = None
         self._checked: list[ModelConfig] = []
 
     def variant(self, config: Config, name: str, rival: Stage | None = None) -> Stage:
@@ -52,6 +57,7 @@ class Planner:
         self.check(config, variant)
         kind, inputs = model_class(config.model.name), self.source_inputs(config, variant)
         if not issubclass(kind, Model):
+            inputs |= self.needed(config, [kind.fitted_by] if kind.fitted_by else [])
             return plan_baseline(self.space, config, variant, inputs, title)
         if needs_kernel(config.loss):
             inputs["kernel"] = plan_kernel(self.space, config.dsl.kernel, config.seed)
@@ -67,12 +73,30 @@ class Planner:
         return plan_baseline(self.space, own, ORIGINAL, {"base": network}, title, config.model.name)
 
     def source_inputs(self, config: Config, variant: Variant) -> dict[str, Stage]:
+        inputs = {}
+        for name in variant.used_shares:
+            own = name if name in SOURCES or name in config.sources else name.removesuffix(CONTROL)
+            needed = self.needed(config, getattr(source_class(own, config), "needs", ()))
+            # Code that a stored run could not import again is run ahead of training.
+            if own not in SOURCES or "model" in needed:
+                stage = plan_source(self.space, config, own, needed)
+                needed = {STORED + name: stage if own == name else plan_control(stage, config)}
+            inputs |= needed
+        return dict(sorted(inputs.items()))
+
+    def needed(self, config: Config, roles: Sequence[str]) -> dict[str, Stage]:
+        """The stages that a source's `needs`, or a baseline's `fitted_by`, name."""
         stages = {
             "patterns": lambda: plan_mine(self.space, config.mining),
             "generated": lambda: plan_regenerate(self.space, config, self.regenerator(config)),
+            "teacher": lambda: self.teacher or plan_teacher(self.space, config),
+            "labels": lambda: plan_labels(stages["teacher"](), config.labelling),
+            "written": lambda: plan_written(stages["teacher"](), config.labelling),
+            "model": lambda: self.model(config, ORIGINAL, f"{config.model.name} on original"),
         }
-        needs = {need for source in variant.used_shares for need in SOURCES[source].needs}
-        return {need: plan() for need, plan in stages.items() if need in needs}
+        for role in set(roles) - set(stages):
+            raise unknown("need of a source:", role, stages)
+        return {role: stages[role]() for role in roles}
 
     def regenerator(self, config: Config) -> Stage:
         """Its embeddings come from a SASRec, which may be the `original` variant itself."""
@@ -93,8 +117,9 @@ class Planner:
         """One epoch of a variant, in the user's own ids."""
         config, variant = for_variant(config, name)
         self.check(config, variant)
-        inputs = self.source_inputs(config, variant)
-        return plan_regenerated(self.space, MixtureSettings.of(config, variant), inputs)
+        plain = for_variant(config, variant.as_sequences)[1] if variant.as_sequences else variant
+        inputs = self.source_inputs(config, variant) | self.source_inputs(config, plain)
+        return plan_regenerated(self.space, MixtureSettings.of(config, plain), inputs)
 
     def rerankers(self, config: Config, has_embeddings: bool) -> Rerankers:
         """Refuses features that the items lack."""
@@ -110,6 +135,8 @@ class Planner:
     def check(self, config: Config, variant: Variant) -> None:
         for source in (*variant.shares, *config.sources):
             source_arguments(source, config.sources)
+        for source in (name for name in SOURCES if "from" in config.sources.get(name, {})):
+            raise UserError(f"There is a source {source} already. Give yours another name.")
         check_shares(variant.shares)
         for metric in config.evaluation.reported:
             cutoff(metric)

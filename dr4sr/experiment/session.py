@@ -25,9 +25,10 @@ _SECTIONS = {
     "pair": ("mining", "pairing", "seed"),
     "pretrain": ("embedding", "regenerator", "pretraining"),
     "regenerate": ("decoding",),
+    "teacher": ("teacher", "labelling"),
 }
 # Each stage command depends on that many of them.
-_UPSTREAM = {"mine": 1, "pretrain": 2, "regenerate": 3, "train": 4}
+_UPSTREAM = {"mine": 1, "pretrain": 2, "regenerate": 3, "train": 5}
 _COMPRESSED = (".gz", ".bz2", ".xz", ".zip", ".zst")
 
 

@@ -17,7 +17,8 @@ _NEARLY_ALL = 0.9
 def sentences(evidence: Evidence) -> list[str]:
     """A baseline that does as well comes first, since no gain matters beside that."""
     notes = [note for note in evidence.dataset.notes if "(data.bound_users)" in note]
-    return [*_baselines(evidence), *_gain(evidence), *_kinds_of_target(evidence), *notes]
+    parts = _baselines, _gain, _teacher, _kinds_of_target
+    return [*(sentence for part in parts for sentence in part(evidence)), *notes]
 
 
 def _baselines(evidence: Evidence) -> Iterator[str]:
@@ -65,6 +66,18 @@ def _gain(evidence: Evidence) -> Iterator[str]:
         yield ONE_SEED
 
 
+def _teacher(evidence: Evidence) -> Iterator[str]:
+    for name, seeds in evidence.learned.items():
+        lead = evidence.difference(seeds, evidence.variants[evidence.chosen])
+        if lead.verdict == "helped":
+            yield (
+                f"The teacher itself beats the model, with {evidence.scores(seeds).mean():.4f}. "
+                f"`dr4sr promote RUN {name}` serves it."
+            )
+    if evidence.teacher and (content := evidence.teacher.summary["content"]):
+        yield f"The teacher also read item content: {' and '.join(content)}. The model sees ids alone."
+
+
 def _kinds_of_target(evidence: Evidence) -> Iterator[str]:
     kinds, metric = evidence.target_kinds, evidence.metric
     ours, theirs, chosen = (
@@ -93,4 +106,4 @@ def _kinds_of_target(evidence: Evidence) -> Iterator[str]:
             level = "is no better than chance" if at_chance else "beats chance"
             yield f"On new items the model {level}: {new.mean():.4f} against {chance:.4f}."
     if (unseen := kinds["unseen"].mean()) >= 0.01:
-        yield f"{unseen:.0%} of the targets are items unseen in training, which no model learns."
+        yield f"{unseen:.0%} of the targets are items unseen in training."

@@ -1,4 +1,4 @@
-"""A user's own encoder, from `file.py:Class`, `module:Class` or an entry point."""
+"""A user's own encoder or source, from `file.py:Class`, `module:Class` or an entry point."""
 
 import sys
 import traceback
@@ -13,7 +13,6 @@ from types import ModuleType
 from typing import Any
 
 from dr4sr.errors import UserError, unknown
-from dr4sr.models.encoder import Encoder
 from dr4sr.models.own_code import FILE_MODULE, code_digest, own_files
 
 GROUP = "dr4sr.encoders"
@@ -26,28 +25,28 @@ def installed_names() -> list[str]:
 
 
 @cache
-def find_own_encoder(name: str) -> type[Encoder] | None:
-    """None for a plain name that no entry point has."""
+def find_own_class(name: str, base: type, group: str) -> Any:
+    """A subclass of `base`. None for a plain name that no entry point of `group` has."""
     home, colon, attribute = name.rpartition(":")
     if name.lower().endswith(".py") or (colon and not (home and attribute)):
-        raise UserError(f"Name the file and the class, as in my_model.py:MyEncoder, not {name!r}.")
+        raise UserError(f"Name the file and the class, as in my_code.py:MyClass, not {name!r}.")
     if not colon:
         points = [
-            entry for entry in entry_points(group=GROUP) if entry.name.lower() == name.lower()
+            point for point in entry_points(group=group) if point.name.lower() == name.lower()
         ]
-        with blaming(f"Cannot load the installed model {name!r}"):
-            return _checked(points[0].load(), name) if points else None
+        with blaming(f"Cannot load the installed {name!r}"):
+            return _checked(points[0].load(), base, name) if points else None
     with blaming(f"Cannot import {home}"):
         module = _run_file(Path(home)) if home.lower().endswith(".py") else import_module(home)
         if not hasattr(module, attribute):
-            classes = [key for key, entry in vars(module).items() if _is_encoder(entry)]
+            classes = [key for key, entry in vars(module).items() if _extends(entry, base)]
             raise unknown(f"class in {home}:", attribute, classes)
-        return _checked(getattr(module, attribute), name)
+        return _checked(getattr(module, attribute), base, name)
 
 
 def forget_files() -> None:
     """Each command starts with this. An edit made after it does not reach that command."""
-    find_own_encoder.cache_clear()
+    find_own_class.cache_clear()
 
 
 @contextmanager
@@ -66,13 +65,13 @@ def blaming(task: str) -> Iterator[None]:
         raise UserError(f"{task}: {type(error).__name__}: {error}{''.join(places[-1:])}") from error
 
 
-def _is_encoder(kind: Any) -> bool:
-    return isinstance(kind, type) and issubclass(kind, Encoder) and kind is not Encoder
+def _extends(kind: Any, base: type) -> bool:
+    return isinstance(kind, type) and issubclass(kind, base) and kind is not base
 
 
-def _checked(kind: Any, name: str) -> type[Encoder]:
-    if not _is_encoder(kind):
-        raise UserError(f"{name} must be a subclass of dr4sr.Encoder.")
+def _checked(kind: Any, base: type, name: str) -> type:
+    if not _extends(kind, base):
+        raise UserError(f"{name} must be a subclass of dr4sr.{base.__name__}.")
     code_digest(kind)  # The files are read now, while they still match the class.
     return kind
 

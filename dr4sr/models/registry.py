@@ -16,6 +16,7 @@ from dr4sr.models.baselines.melt import MELT
 from dr4sr.models.baselines.popularity import Popularity
 from dr4sr.models.baselines.recent import Recent
 from dr4sr.models.baselines.rules import Rules
+from dr4sr.models.baselines.teacher import TeacherModel
 from dr4sr.models.cl4srec import CL4SRec
 from dr4sr.models.encoder import Encoder
 from dr4sr.models.fmlp import FMLP
@@ -28,7 +29,7 @@ from dr4sr.models.metric.relations import Relational
 from dr4sr.models.metric.translation import Translated
 from dr4sr.models.model import Model
 from dr4sr.models.own_code import code_digest
-from dr4sr.models.plugins import blaming, find_own_encoder, installed_names
+from dr4sr.models.plugins import GROUP, blaming, find_own_class, installed_names
 from dr4sr.models.sasrec import SASRec
 from dr4sr.models.similarity import Dot, Similarity
 from dr4sr.nn.attention import init_xavier
@@ -48,6 +49,7 @@ MODELS: dict[str, type[Encoder | Model | Baseline]] = {
     "popularity": Popularity,
     "recent": Recent,
     "rules": Rules,
+    "teacher": TeacherModel,
     "inf-ae": InfiniteAutoencoder,
     "melt": MELT,
     "blend": Blend,
@@ -65,7 +67,7 @@ _BY_EVENT_TYPE = ("margins", "ranked")
 
 
 def find_model(name: str) -> type[Encoder | Model | Baseline]:
-    found = MODELS.get(name.lower()) or find_own_encoder(name)
+    found = MODELS.get(name.lower()) or find_own_class(name, Encoder, GROUP)
     if found is None:
         raise unknown("model", name, [*MODELS, *installed_names()])
     return found

@@ -42,8 +42,11 @@ def load_model(stage: Artifact, dataset: Dataset, code: str | None = None) -> Mo
         f"{config.name} is not the model that this run trained, or it has changed since. Use the "
         "code as it was, or train again."
     )
+    shared = model.fitted_by if isinstance(model, Baseline) else ""
     try:
-        model.load_state_dict(read_tensors(stage.path / WEIGHTS))
+        model.load_state_dict(
+            read_tensors((stage.input(shared) if shared else stage).path / WEIGHTS)
+        )
     except RuntimeError as error:  # Torch's, for weights that do not fit.
         raise refusal from error
     model = model.eval() if isinstance(model, Model) else model

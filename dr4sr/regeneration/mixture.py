@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from dr4sr.config.load import CONTROL
 from dr4sr.config.schedule import Schedule
 from dr4sr.config.typed import arguments_for
 from dr4sr.data.batch import Batch, LazyBatches
@@ -17,19 +18,22 @@ from dr4sr.data.sequences import Ints
 from dr4sr.data.windows import chunk_bounds
 from dr4sr.errors import UserError, unknown
 from dr4sr.regeneration.registry import SOURCES
-from dr4sr.regeneration.source import SequenceSource, SourceData, TargetSource
+from dr4sr.regeneration.source import SequenceSource, SourceData, TargetSource, one_pass
+from dr4sr.regeneration.sources.stored import Passes
 
 
 def source_arguments(name: str, settings: Mapping[str, Mapping[str, Any]]) -> dict[str, Any]:
-    if name not in SOURCES:
+    """Empty for a user's own source, whose stage has them."""
+    if name in SOURCES:
+        return arguments_for(SOURCES[name], settings.get(name, {}), f"sources.{name}", ("data",))
+    if not any("from" in settings.get(own, {}) for own in (name, name.removesuffix(CONTROL))):
         raise unknown("source", name, SOURCES)
-    return arguments_for(SOURCES[name], settings.get(name, {}), f"sources.{name}", ("data",))
+    return {}
 
 
 def target_sources(shares: Mapping[str, float]) -> list[str]:
-    return [
-        name for name, share in shares.items() if share and issubclass(SOURCES[name], TargetSource)
-    ]
+    kinds = {name: SOURCES.get(name, SequenceSource) for name in shares if shares[name]}
+    return [name for name, kind in kinds.items() if issubclass(kind, TargetSource)]
 
 
 def check_shares(shares: Mapping[str, float]) -> None:
@@ -54,7 +58,11 @@ class Mixture:
         self._sequence_sources: list[tuple[int, float, SequenceSource]] = []
         self._target_sources: list[tuple[int, float, TargetSource]] = []
         for number, (name, share) in enumerate(self.shares.items()):
-            source = SOURCES[name](data, **source_arguments(name, settings))  # type: ignore[call-arg]
+            source = (
+                Passes(data.stored[name])
+                if name in data.stored
+                else SOURCES[name](data, **source_arguments(name, settings))  # type: ignore[call-arg]
+            )
             if isinstance(source, SequenceSource):
                 self._sequence_sources.append((number, share, source))
             else:
@@ -72,7 +80,7 @@ class Mixture:
         parts, numbers = [], []
         for number, share, source in self._sequence_sources:
             for done in range(math.ceil(share)):
-                part = source.draw(rng)
+                part = one_pass(source, rng)
                 if share - done < 1:
                     count = math.ceil((share - done) * len(part))
                     part = part.take(rng.permutation(len(part))[:count])
@@ -87,6 +95,9 @@ class Mixture:
     def examples(self, part: UserSequences, numbers: Ints, rng: np.random.Generator) -> Examples:
         """The real next items of some sequences, and the targets drawn for their prefixes."""
         real = Examples.next_items(part.sequences, numbers)
+        if single := [number for number, _, source in self._sequence_sources if source.last_only]:
+            passed_over = np.isin(real.sources, single) & (part.sequences.remaining[real.rows] > 1)
+            real = replace(real, weights=real.weights * ~passed_over)
         if not self._target_sources:
             return real
         real_share = 1 - sum(share for _, share, _ in self._target_sources)

@@ -1,13 +1,16 @@
 """The two kinds of source that a training set is mixed from."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 from typing import ClassVar
 
 import numpy as np
+from numpy.typing import NDArray
 
 from dr4sr.data.examples import Examples
 from dr4sr.data.provenance import UserSequences
 from dr4sr.data.sequences import Sequences
+from dr4sr.evaluation.scorer import Scorer
 
 
 @dataclass(frozen=True)
@@ -26,6 +29,14 @@ class SourceData:
     # The outputs of stages. They are empty unless a source `needs` them.
     patterns: Sequences = Sequences.from_lists([])
     generated: UserSequences = UserSequences.of(patterns)
+    written: UserSequences = generated
+    # The teacher's draws for each labelled row, and the thinned copies that it labelled.
+    labels: NDArray[np.int32] | None = None
+    labelled_copies: tuple[UserSequences, ...] = ()
+    # The target model, trained on the original data.
+    model: Scorer | None = None
+    # The passes of each source that is drawn ahead of training.
+    stored: Mapping[str, Sequence[UserSequences]] = field(default_factory=dict)
 
 
 class Source:
@@ -37,8 +48,11 @@ class Source:
 class SequenceSource(Source):
     """Gives sequences whose next items are the targets. Its share is passes per epoch."""
 
-    def draw(self, rng: np.random.Generator) -> UserSequences:
-        """One pass."""
+    # True if only each sequence's last item is a target.
+    last_only: ClassVar[bool] = False
+
+    def draw(self, rng: np.random.Generator) -> UserSequences | Sequence[Sequence[int]]:
+        """One pass: lists of item numbers or, to keep each one's user, `UserSequences`."""
         raise NotImplementedError
 
 
@@ -48,3 +62,10 @@ class TargetSource(Source):
     def targets(self, batch: UserSequences, rng: np.random.Generator) -> Examples:
         """Examples whose weights add up to at most 1 for a row. Their `sources` are ignored."""
         raise NotImplementedError
+
+
+def one_pass(source: SequenceSource, rng: np.random.Generator) -> UserSequences:
+    drawn = source.draw(rng)
+    return (
+        drawn if isinstance(drawn, UserSequences) else UserSequences.of(Sequences.from_lists(drawn))
+    )

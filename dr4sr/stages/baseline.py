@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import torch
 
-from dr4sr.artifacts.files import write_tensors
+from dr4sr.artifacts.files import read_tensors, write_tensors
 from dr4sr.config.schema import Config, ModelConfig, Variant
 from dr4sr.evaluation.metrics import label
 from dr4sr.evaluation.ranking import Validation
@@ -52,9 +52,12 @@ def _fit(
     if mixture:
         rng = np.random.default_rng(mixture.seed)
         sequences = mixture.build(dataset, job.inputs).draw(rng)[0].sequences
+    if fitted.fitted_by:
+        fitted.load_state_dict(read_tensors(job.inputs[fitted.fitted_by].path / WEIGHTS))
     fitted.fit(sequences)
     tuned = fitted.tune(Validation(dataset.validation, dataset.mask_history, metric))
-    write_tensors(job.folder / WEIGHTS, fitted.state_dict())
+    if not fitted.fitted_by:
+        write_tensors(job.folder / WEIGHTS, fitted.state_dict())
     metrics = score_splits(fitted, job, metric)
     chosen = "".join(f", {name} {value:g}" for name, value in tuned.items())
     score = f": validation {label(metric)} {metrics['validation'][metric]:.4f}" if metrics else ""

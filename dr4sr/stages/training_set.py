@@ -7,18 +7,22 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from dr4sr.artifacts.files import read_table, write_table
+from dr4sr.artifacts.files import read_table, read_tensors, write_table
 from dr4sr.config.schedule import Schedule
 from dr4sr.config.schema import Config, Variant
 from dr4sr.data.dataset import Dataset
 from dr4sr.data.provenance import NONE, UserSequences, read_sequences
-from dr4sr.data.windows import windows
+from dr4sr.data.sequences import Sequences
 from dr4sr.regeneration.mixture import Mixture, source_arguments
 from dr4sr.regeneration.source import SourceData
 from dr4sr.runs.records import REGENERATED
 from dr4sr.runs.store import Artifact
+from dr4sr.stages.label import TARGETS, THINNED, WRITTEN
 from dr4sr.stages.mine import PATTERNS
 from dr4sr.stages.stage import Job, Stage, Summary, Workspace
+
+# The start of the role of a stage that holds a source's passes.
+STORED = "source:"
 
 
 @dataclass(frozen=True)
@@ -38,18 +42,43 @@ class MixtureSettings:
     def build(
         self, dataset: Dataset, inputs: Mapping[str, Artifact], schedule: Schedule = Schedule()
     ) -> Mixture:
+        return Mixture(self.shares, self.sources, self.data(dataset, inputs), schedule)
+
+    def data(self, dataset: Dataset, inputs: Mapping[str, Artifact]) -> SourceData:
         """`inputs` has the stages that the sources need."""
-        cut = UserSequences.of(
-            *windows(dataset.train, self.max_length + 1, self.long_histories == "last")
-        )
-        facts = len(dataset.items), self.seed, self.max_length, dataset.mask_history
-        data = SourceData(*facts, dataset.train, cut)
+
+        def cut(sequences: Sequences, first_label: int) -> UserSequences:
+            whole = UserSequences.of(sequences, np.arange(len(sequences)))
+            whole = replace(whole, labels=first_label + sequences.offsets[:-1])
+            return whole.windows(self.max_length + 1, self.long_histories == "last")
+
+        def table(role: str, name: str) -> UserSequences:
+            return UserSequences.from_table(read_table(inputs[role].path / name))
+
+        train, found = dataset.train, dict[str, Any]()
         if "patterns" in inputs:
-            data = replace(data, patterns=read_sequences(inputs["patterns"].path / PATTERNS))
+            found["patterns"] = read_sequences(inputs["patterns"].path / PATTERNS)
         if "generated" in inputs:
-            table = read_table(inputs["generated"].path / "generated.parquet")
-            data = replace(data, generated=UserSequences.from_table(table))
-        return Mixture(self.shares, self.sources, data, schedule)
+            found["generated"] = table("generated", "generated.parquet")
+        if "written" in inputs:
+            found["written"] = table("written", WRITTEN)
+        if "labels" in inputs and TARGETS in inputs["labels"].files:
+            found["labels"] = read_tensors(inputs["labels"].path / TARGETS)["targets"].numpy()
+            thinned = read_sequences(inputs["labels"].path / THINNED)
+            found["labelled_copies"] = tuple(
+                cut(
+                    thinned.take(slice(low, low + len(train))),
+                    len(train.items) + thinned.offsets[low],
+                )
+                for low in range(0, len(thinned), len(train))
+            )
+        found["stored"] = {
+            role.removeprefix(STORED): [table(role, name) for name in stage.files]
+            for role, stage in inputs.items()
+            if role.startswith(STORED)
+        }
+        facts = len(dataset.items), self.seed, self.max_length, dataset.mask_history
+        return SourceData(*facts, train, cut(train, 0), **found)
 
 
 def plan_regenerated(

@@ -19,4 +19,4 @@ personalizer:
   learning_rate: 0.01
   weight_decay: 0
 # The candidates that `run` chooses among on validation, beside `original`.
-run: {variants: [dr4sr, dr4sr+, restricted, drawn, drawn-light]}
+run: {variants: [taught, dr4sr]}

@@ -43,5 +43,6 @@ models:
   popularity: &baseline {run.variants: [original], run.reference: original}
   recent: *baseline
   rules: *baseline
+  teacher: *baseline
   inf-ae: *baseline
   melt: *baseline

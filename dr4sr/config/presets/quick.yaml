@@ -3,4 +3,4 @@ preset: default
 training: &training {batch_events: 1000, learning_rate: 5e-3, round_steps: 100, max_rounds: 40}
 embedding: {training: *training}
 pretraining: {round_steps: 100, max_rounds: 3, learning_rate: 3e-3}
-run: {variants: [dr4sr, dr4sr+], dropouts: [], max_seeds: 2}
+run: {variants: [dr4sr, dr4sr+, taught], dropouts: [], max_seeds: 2}

@@ -15,6 +15,15 @@ variants:
     shares: *regenerated
     settings: {decoding.gamma: 0}
 
+  # The learned teacher's two forms
+  taught:
+    description: The original and a thinned copy, with most of each position's weight on a learned teacher's targets.
+    shares: {original: 1, thinned-taught: 1, taught: 0.7}
+    as_sequences: taught-sequences
+  taught-sequences:
+    description: The original, thinned copies, and sequences that the teacher wrote from each one's first item.
+    shares: {original: 3, thinned: 2, written: 1}
+
   # Real and thinned prefixes, with a part of each position's weight on drawn targets
   drawn:
     description: The original and a thinned copy, with extra targets drawn from counts of nearby pairs.
@@ -34,17 +43,44 @@ variants:
     description: Each sequence written out several times in a row.
     shares: {repeated: 1}
 
+  # The usual rivals, each beside the original
+  crop:
+    description: The original, and a fixed share of each sequence, cut at a random place.
+    shares: {original: 1, cropped: 1}
+  reorder:
+    description: The original, and copies with a run of their items shuffled.
+    shares: {original: 1, reordered: 1}
+  substitute:
+    description: The original, and copies with some items replaced by similar ones.
+    shares: {original: 1, substituted: 1}
+  insert:
+    description: The original, and copies with similar items put before some of theirs.
+    shares: {original: 1, inserted: 1}
+  reppad:
+    description: The original, and each sequence written out several times in a row (RepPad).
+    shares: {original: 1, repeated: 1}
+  genpas:
+    description: The original, and single targets with a random start of their history (GenPAS).
+    shares: {original: 1, sampled: 1}
+  rsir:
+    description: The original, and sequences that the model itself wrote and then checked (RSIR, one round).
+    shares: {original: 1, self-generated: 1}
+
   # Controls
   duplicated:
+    control: true
     description: The original repeated to the size of dr4sr, which shows what longer training gives.
     shares: {original: 2, duplicates: 1}
   mined:
+    control: true
     description: The original twice and the mined patterns, which shows what the regenerator adds.
     shares: {original: 2, mined: 1}
   random:
+    control: true
     description: The original twice and random subsequences, which shows what blind augmentation gives.
     shares: {original: 2, random: 1}
   fixed-weights:
+    control: true
     description: As dr4sr+, with the personalizer never updated.
     shares: *regenerated
     personalizer: fixed

@@ -5,13 +5,17 @@ import re
 from contextlib import suppress
 from pathlib import Path
 
+import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from dr4sr.config.data import DataConfig
 from dr4sr.data.catalogue import ItemFacts
+from dr4sr.data.examples import Floats
 from dr4sr.data.logs.files import reading
 from dr4sr.data.logs.formats import open_table
 from dr4sr.data.logs.ids import as_ids, as_text
+from dr4sr.data.logs.lists import as_lists
 from dr4sr.data.logs.roles import Role, shown
 from dr4sr.data.logs.table import leaves
 from dr4sr.errors import UserError
@@ -47,6 +51,28 @@ def read_item_facts(path: Path, config: DataConfig) -> ItemFacts:
             for item_id, labels in zip(ids, lists, strict=True):
                 facts.categories.setdefault(item_id, []).extend(filter(None, labels))
     return facts
+
+
+def read_item_vectors(path: Path, config: DataConfig) -> tuple[list[str], Floats]:
+    """Each row's id, and the numbers in its other columns, whether single or in lists."""
+    role = Role("catalogue_item", None, "a column named item, not ")
+    with reading(path):
+        table = open_table(path, DataConfig(layout="table", encoding=config.encoding), [role])
+        item = role.find(table) or 0
+        columns = table.read(list(range(len(table.names))))
+        ids, parts = list(as_ids(columns.pop(item), table.names[item])), []
+        for column, name in zip(columns, np.delete(table.names, item), strict=True):
+            numeric = pa.types.is_floating(column.type) or pa.types.is_integer(column.type)
+            cells = column if numeric else pc.list_flatten(as_lists(column, name, None))
+            try:
+                parts.append(cells.cast(pa.float32()).to_numpy().reshape(len(ids), -1))
+            except (ValueError, pa.ArrowNotImplementedError):
+                raise UserError(
+                    f"In {path}, {str(name)!r} must hold a number, or as many numbers, in each row."
+                ) from None
+    if not parts or not np.isfinite(vectors := np.hstack(parts)).all():
+        raise UserError(f"{path} must give each item's id and a vector, with no number missing.")
+    return ids, vectors
 
 
 def _category_lists(column: pa.ChunkedArray, name: str) -> list[list[str]]:

@@ -16,6 +16,8 @@ class Baseline(Scorer):
     # As on `Model`.
     original_only: ClassVar[bool] = False
     own_similarity: ClassVar[bool] = True
+    # The stage that fits and stores it, where others share that one.
+    fitted_by: ClassVar[str] = ""
     item_count: int
 
     def fit(self, sequences: Sequences) -> None:

@@ -29,15 +29,19 @@ class RandomSubsequences(Fixed):
     needs = ("patterns", "generated")
 
     def __init__(self, data: SourceData) -> None:
-        rng, originals = np.random.default_rng(data.seed), data.originals
-        by_length = np.argsort(originals.sequences.lengths, kind="stable")
-        available = originals.sequences.lengths[by_length]
-        lengths = np.minimum(_replaced_lengths(data), available[-1])
-        long_enough = rng.integers(np.searchsorted(available, lengths), len(available))
-        parents = originals.take(by_length[long_enough])
-        whole = parents.sequences
-        shuffled = np.argsort(whole.owners + rng.random(len(whole.items)))
-        rows = np.sort(shuffled[whole.positions < lengths[whole.owners]])
-        self.sequences = UserSequences.of(
-            Sequences.from_lengths(whole.items[rows], lengths), parents.users
-        )
+        rng = np.random.default_rng(data.seed)
+        self.sequences = random_subsequences(data.originals, _replaced_lengths(data), rng)
+
+
+def random_subsequences(
+    originals: UserSequences, lengths: Ints, rng: np.random.Generator
+) -> UserSequences:
+    by_length = np.argsort(originals.sequences.lengths, kind="stable")
+    available = originals.sequences.lengths[by_length]
+    lengths = np.minimum(lengths, available[-1])
+    long_enough = rng.integers(np.searchsorted(available, lengths), len(available))
+    parents = originals.take(by_length[long_enough])
+    whole = parents.sequences
+    shuffled = np.argsort(whole.owners + rng.random(len(whole.items)))
+    rows = np.sort(shuffled[whole.positions < lengths[whole.owners]])
+    return parents.changed(Sequences.from_lengths(whole.items[rows], lengths))

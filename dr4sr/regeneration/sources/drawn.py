@@ -1,7 +1,6 @@
-"""Extra targets for every prefix, drawn afresh at each step from counts of nearby pairs."""
+"""The teacher's fixed-vote case: targets drawn afresh at each step, from counts of nearby pairs."""
 
 from collections.abc import Iterator
-from itertools import pairwise
 from typing import Annotated
 
 import numpy as np
@@ -12,12 +11,12 @@ from dr4sr.data.examples import Examples
 from dr4sr.data.pair_counts import pair_counts
 from dr4sr.data.provenance import UserSequences
 from dr4sr.data.sequences import Sequences, offsets_of, spans
-from dr4sr.data.windows import chunk_bounds
 from dr4sr.regeneration.source import SourceData, TargetSource
+from dr4sr.teacher.neighbours import largest_of, rows_by_item
+from dr4sr.teacher.network import SHARPNESS
 
 Few = Annotated[int, Bounds(1, 100)]
 _VETO = -1e30
-_EVENTS_PER_BLOCK = 500_000
 
 
 class DrawnTargets(TargetSource):
@@ -40,11 +39,11 @@ class DrawnTargets(TargetSource):
         levelling: Share = 0.5,
         recent: Few = 10,
         recency: NonNegative = 1.0,
-        sharpness: Annotated[float, Bounds(0.1, 8)] = 2.5,
+        sharpness: Annotated[float, Bounds(0.1, 8)] = SHARPNESS,
     ) -> None:
         rng = np.random.default_rng(data.seed)
         blocks = _counts_by_block(data, window, decay, backward)
-        votes = csr_array(vstack([_largest(block, followers, rng) for block in blocks]))
+        votes = csr_array(sum(largest_of(block, followers, rng) for block in blocks))
         totals = np.repeat(votes.sum(1), np.diff(votes.indptr))
         votes.data /= totals**levelling
         # Below the votes, each item's veto of itself.
@@ -88,25 +87,11 @@ class DrawnTargets(TargetSource):
 def _counts_by_block(
     data: SourceData, window: int, decay: float, backward: float
 ) -> Iterator[csr_array]:
-    """Some voters' rows at a time. All of a large log's pairs would not fit in memory."""
+    """Some voters' rows at a time."""
     histories, item_count = data.histories, data.item_count
-    events = np.bincount(histories.items, minlength=item_count)
-    order, offsets = np.argsort(histories.items), offsets_of(events)
-    for low, high in pairwise(chunk_bounds(events, _EVENTS_PER_BLOCK)):
-        starts = order[offsets[low] : offsets[high]]
+    for starts in rows_by_item(histories, item_count, window):
         after, before = (
             pair_counts(histories, item_count, window, decay, starts, back)
             for back in (False, True)
         )
-        yield (after + backward * before)[low:high]
-
-
-def _largest(table: csr_array, count: int, rng: np.random.Generator) -> csr_array:
-    """Each row's largest entries. Ties are broken at random, never by the order of ids."""
-    table.eliminate_zeros()
-    sizes = np.diff(table.indptr)
-    rank_in_row = 1 / (1.0 + table.data * rng.uniform(1, 1.001, table.nnz))
-    order = np.argsort(np.repeat(np.arange(len(sizes)), sizes) + rank_in_row)
-    table.data[order[spans(np.zeros_like(sizes), sizes) >= count]] = 0
-    table.eliminate_zeros()
-    return table
+        yield after + backward * before

@@ -1,4 +1,6 @@
-"""The three parts of the paper's training set, which are the same in every epoch."""
+"""Sequences that exist before training: the paper's three parts, and stored passes."""
+
+from collections.abc import Sequence
 
 import numpy as np
 
@@ -30,3 +32,13 @@ class Generated(Fixed):
 
     def __init__(self, data: SourceData) -> None:
         self.sequences = data.generated
+
+
+class Passes(SequenceSource):
+    """One of the passes that were drawn ahead of training."""
+
+    def __init__(self, passes: Sequence[UserSequences]) -> None:
+        self.passes = passes
+
+    def draw(self, rng: np.random.Generator) -> UserSequences:
+        return self.passes[rng.integers(len(self.passes))]

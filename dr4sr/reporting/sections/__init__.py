@@ -28,6 +28,7 @@ SECTIONS: list[tuple[str, str, Callable[[Study], Any]]] = [
     ("slices", "Who gains", slices.slices),
     ("diversity", "Accuracy against diversity", diversity.trade_offs),
     ("data", "The data before and after", data.before_and_after),
+    ("taught", "What the teacher wrote", examples.taught),
     ("examples", "Regenerated sequences", examples.examples),
     ("weights", "Personalizer weights", weights.heat_maps),
     ("time", "Time per stage", training.times),

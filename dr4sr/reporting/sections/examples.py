@@ -1,4 +1,4 @@
-"""A few sources, each with the K sequences that the regenerator wrote from it."""
+"""A few sources, each with what the regenerator or the teacher wrote from it."""
 
 from typing import Any
 
@@ -36,3 +36,13 @@ def examples(study: Study) -> dict[str, Any] | None:
         for source in order[:_EXAMPLES]
     ]
     return {"shown": shown, "summary": stage.summary, "memories": count}
+
+
+def taught(study: Study) -> list[dict[str, Any]]:
+    """Histories with the teacher's targets, and sources with the sequences that it wrote."""
+    inputs = (study.first(name).stage.inputs for name in study.variants)
+    keys = {
+        roles[role]: None for roles in inputs for role in ("labels", "written") if role in roles
+    }
+    stages = (study.stages[key] for key in keys if key in study.stages)
+    return [example for stage in stages for example in stage.summary.get("examples", [])]

@@ -3,7 +3,6 @@
 from typing import Any
 
 from dr4sr.evaluation.metrics import label
-from dr4sr.experiment.evidence import CONTROLS
 from dr4sr.experiment.summary import sentences
 from dr4sr.reporting.axis import Axis
 from dr4sr.reporting.study import Study
@@ -13,6 +12,7 @@ _BASELINES = {
     "popularity": "The most popular items, lately if the log is split in time.",
     "recent": "The user's own items, the latest first, and then the popular ones.",
     "rules": "The items that most often followed the user's last few.",
+    "teacher": "A small network that ranks candidates by counts of item pairs. It labels taught.",
 }
 
 
@@ -46,21 +46,31 @@ def variants(study: Study) -> dict[str, Any]:
     return {"metrics": labels, "rows": rows, "charts": charts, "questions": questions}
 
 
+def _reads_content(study: Study) -> bool:
+    return bool(study.evidence.teacher and study.evidence.teacher.summary["content"])
+
+
 def _described(study: Study, name: str) -> dict[str, Any]:
     if name in study.blends:
         return {"tags": ["blend"], "sentence": "Blended scores, so no gain from data."}
     if name not in study.variants:
-        return {"tags": ["baseline"], "sentence": _BASELINES.get(name, "")}
+        tags = [
+            "baseline",
+            *["with content"] * (name in study.evidence.learned and _reads_content(study)),
+        ]
+        return {"tags": tags, "sentence": _BASELINES.get(name, "")}
     variant = study.first(name).config.variants[name]
     recipe = " + ".join(f"{source} ×{share:g}" for source, share in variant.used_shares.items())
     if variant.personalizer != "off":
         recipe += f", {variant.personalizer} weights"
-    tags = {
+    marks = {
         "served": name == study.variant and len(study.variants) > 1,
-        "control": name in CONTROLS,
+        "control": variant.control,
+        "with content": bool({"labels", "written"} & study.first(name).stage.inputs.keys())
+        and _reads_content(study),
     }
     sentence = f"{variant.description} ({recipe})" if variant.description else recipe
-    return {"tags": [tag for tag, holds in tags.items() if holds], "sentence": sentence}
+    return {"tags": [tag for tag, holds in marks.items() if holds], "sentence": sentence}
 
 
 def next_step(study: Study) -> dict[str, str]:

@@ -13,6 +13,10 @@ _STAGE_NAMES = {
     "train": "Other trainings: embeddings and earlier trials",
     "pretrain": "Train the regenerator",
     "regenerate": "Regenerate",
+    "teacher": "Fit the teacher",
+    "labels": "Label the prefixes",
+    "written": "Write the teacher's sequences",
+    "source": "Draw sources",
 }
 
 

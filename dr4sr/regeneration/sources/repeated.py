@@ -1,25 +1,10 @@
-"""The known cheap augmentations, which regenerated data has to beat."""
-
-from dataclasses import replace
+"""RepPad."""
 
 import numpy as np
 
 from dr4sr.data.provenance import UserSequences
 from dr4sr.data.sequences import Sequences, spans
 from dr4sr.regeneration.source import SequenceSource, SourceData
-
-
-class Windows(SequenceSource):
-    """One random run of two or more neighbouring items from each original."""
-
-    def __init__(self, data: SourceData) -> None:
-        self.originals = data.originals
-
-    def draw(self, rng: np.random.Generator) -> UserSequences:
-        whole = self.originals.sequences
-        lengths = rng.integers(2, whole.lengths + 1)
-        starts = whole.offsets[:-1] + rng.integers(whole.lengths - lengths + 1)
-        return replace(self.originals, sequences=whole.cut(starts, lengths))
 
 
 class Repeated(SequenceSource):
@@ -36,4 +21,4 @@ class Repeated(SequenceSource):
         copies = rng.integers(1, self.room // whole.lengths + 1)
         rows = spans(np.repeat(whole.offsets[:-1], copies), np.repeat(whole.lengths, copies))
         repeated = Sequences.from_lengths(whole.items[rows], whole.lengths * copies)
-        return replace(self.originals, sequences=repeated)
+        return self.originals.changed(repeated)
