@@ -1,3 +1,4 @@
+from .api import evaluate as evaluate
 from .api import export as export
 from .api import inspect as inspect
 from .api import mine as mine
@@ -10,6 +11,7 @@ from .api import run as run
 from .api import similar as similar
 from .api import simulate as simulate
 from .api import train as train
+from .api import tune as tune
 from .data.batch import Batch as Batch
 from .data.provenance import UserSequences as UserSequences
 from .data.sequences import Sequences as Sequences
@@ -17,6 +19,8 @@ from .dpp.greedy import greedy_map as greedy_map
 from .dpp.sampling import sample_dpp as sample_dpp
 from .dpp.sampling import sample_k_dpp as sample_k_dpp
 from .errors import UserError as UserError
+from .exporting.torch_dataset import TrainingSet as TrainingSet
+from .exporting.torch_dataset import soft_cross_entropy as soft_cross_entropy
 from .models.encoder import Encoder as Encoder
 from .recommender.recommender import Recommender as Recommender
 from .recommender.recommender import UnknownItems as UnknownItems

@@ -3,6 +3,7 @@
 The command line is made from these signatures. Torch is imported only by those that need it.
 """
 
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Annotated, Any, Unpack, cast
 
@@ -60,18 +61,33 @@ def pretrain(data: Data, **options: Unpack[opt.StageOptions]) -> results.Pretrai
     }
 
 
-def regenerate(data: Data, **options: Unpack[opt.StageOptions]) -> results.RegenerateResult:
-    """Write the regenerated training set."""
+def regenerate(
+    data: Data,
+    variant: Annotated[str, Option("Such as dr4sr or taught.")] = "dr4sr",
+    **options: Unpack[opt.StageOptions],
+) -> results.RegenerateResult:
+    """Write a variant's training set, which `export` takes without a trained model."""
     from dr4sr.experiment.plan import Planner
+    from dr4sr.stages.dataset import plan_dataset
 
     with opened("regenerate", data, options) as session:
-        session.build(stage := Planner(session.space).regenerated(session.config, "dr4sr"))
-        session.folder.append(session.record(regenerated=stage.key))
+        if for_variant(session.config, variant := variant.lower())[1].personalizer != "off":
+            raise UserError(f"The weights of {variant} are learned with a model. Use `train`.")
+        stage, kept = (
+            Planner(session.space).regenerated(session.config, variant),
+            plan_dataset(session.space),
+        )
+        session.build(stage, kept)
+        session.folder.append(
+            session.record(regenerated=stage.key, dataset=kept.key, chosen=variant)
+        )
         path, served = stage.output().path / REGENERATED, session.folder.serving()
         if served is None or served.regenerated == stage.key:
             path = session.folder.show_regenerated(stage.key)
-    summary = stage.output().summary | stage.inputs["generated"].output().summary
-    return cast(results.RegenerateResult, summary | {"path": str(path)})
+    summary = stage.output().summary | {"variant": variant, "path": str(path)}
+    if "generated" in stage.inputs:
+        summary |= stage.inputs["generated"].output().summary
+    return cast(results.RegenerateResult, summary)
 
 
 def train(
@@ -104,9 +120,9 @@ def run(data: Data, **options: Unpack[opt.RunOptions]) -> results.RunResult:
         model = for_variant(session.config, record.chosen)[0].model.name
         refit = data not in BENCHMARKS if isinstance(data, str) else True
         refit = refit if session.config.run.refit is None else session.config.run.refit
-        record = serve(
-            StoredRun(path, model, (record, record.chosen)), refit, session.config.device
-        )
+        sources = {n: own["from"] for n, own in session.config.sources.items() if "from" in own}
+        stored = StoredRun(path, model, (record, record.chosen), sources)
+        record = serve(stored, refit, session.config.device)
         if rank() == 0:
             report(path)
     if record.regenerated:
@@ -119,11 +135,47 @@ def run(data: Data, **options: Unpack[opt.RunOptions]) -> results.RunResult:
     return cast(results.RunResult, result | facts)
 
 
+def tune(
+    data: Data,
+    space: Annotated[
+        str | Path | Mapping[str, Any] | None,
+        Option("A YAML file of settings, each with its values or its range."),
+    ] = None,
+    trials: Annotated[int, Option("How many trials each variant gets.")] = 10,
+    **options: Unpack[opt.RunOptions],
+) -> results.TuneResult:
+    """Search each variant's settings on validation, write a recipe, and test the best once."""
+    from dr4sr.experiment import tuning
+    from dr4sr.experiment.variants import compared, run_variants
+
+    if trials < 1:
+        raise UserError(f"--trials must be at least 1, not {trials}.")
+    with opened("tune", data, options) as session:
+        ranges = tuning.read_space(space, session.config)
+        found = tuning.search(session, compared(session.config), ranges, trials)
+        recipe = tuning.adopt(session, found)
+        record, result = run_variants(session)
+        record = session.folder.append(record)
+    facts = {"tuned": found, "recipe": str(recipe), "record": record.number, "refitted": False}
+    return cast(results.TuneResult, result | facts | {"run": str(session.folder.path)})
+
+
+def evaluate(
+    run: opt.Run,
+    lists: Annotated[Source, Option("A ranked list for each of the exported test histories.")],
+) -> results.EvaluateResult:
+    """Score anyone's lists on the run's test targets, against its model and its baselines."""
+    from dr4sr.experiment.outside import evaluate_lists
+
+    return cast(results.EvaluateResult, evaluate_lists(StoredRun(run), lists))
+
+
 def promote(
     run: opt.Run,
     name: Annotated[str, Option("A variant, a model, or MODEL/VARIANT.", positional=True)],
     record: Annotated[int | None, Option("The record's number. By default the latest.")] = None,
     model: opt.OwnModel = None,
+    source: opt.OwnSources = None,
     **options: Unpack[opt.DiversityOptions],
 ) -> results.PromoteResult:
     """Make a trained variant or baseline the model that recommend, serve and export use."""
@@ -134,7 +186,7 @@ def promote(
     with folder.claimed():
         if any(value is not None for value in options.values()):
             at = with_diversity(StoredRun(run, model, at), options), at[1]
-        served = serve(StoredRun(run, model, at))
+        served = serve(StoredRun(run, model, at, source))
         report(run)
     return {
         "run": str(folder.path),
@@ -153,18 +205,20 @@ def report(run: opt.Run) -> results.ReportResult:
 
 def export(
     run: opt.Run,
-    format: Annotated[str, Option("sequences, csv, parquet, recbole or rectools.")],
+    format: Annotated[str, Option("sequences, csv, parquet, packed, recbole, rectools or onnx.")],
     to: Annotated[str | Path, Option("The folder to create.")],
     variant: opt.ServedVariant = None,
     overwrite: Annotated[bool, Option("Replace an earlier export.")] = False,
     refit: Annotated[bool, Option("Train again with nothing held out.")] = False,
     draws: Annotated[int | None, Option("Epochs to write of sources that draw afresh.")] = None,
     model: opt.OwnModel = None,
+    source: opt.OwnSources = None,
 ) -> results.ExportResult:
-    """Write a run's training set and its held-out sets, in your own ids."""
+    """Write a run's training set and its held-out sets in your own ids, or its model as ONNX."""
     from dr4sr.exporting.command import export_run
 
-    facts = export_run(StoredRun(run, model), format.lower(), to, variant, overwrite, refit, draws)
+    stored = StoredRun(run, model, RunFolder(run).exportable(variant), source)
+    facts = export_run(stored, format.lower(), to, variant, overwrite, refit, draws)
     return cast(results.ExportResult, facts)
 
 

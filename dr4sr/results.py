@@ -61,8 +61,14 @@ class Regeneration(TypedDict):
     distinct_share_of_one_memory: float
 
 
-class RegenerateResult(Regeneration):
+class RegenerateResult(TypedDict):
+    variant: str
     sequences: int
+    # Where the regenerator wrote some of them.
+    generated: NotRequired[int]
+    mean_length: NotRequired[float]
+    distinct_share: NotRequired[float]
+    distinct_share_of_one_memory: NotRequired[float]
     path: str
 
 
@@ -79,7 +85,7 @@ class TrainResult(Scores, Recorded):
     served: bool
 
 
-class RunResult(Recorded):
+class Verdict(Recorded):
     summary: str
     split: dict[str, Any]
     variants: dict[str, Scores]
@@ -90,9 +96,26 @@ class RunResult(Recorded):
     chosen: str
     refitted: bool
     seeds: int
+
+
+class RunResult(Verdict):
     regeneration: NotRequired[Regeneration]
     regenerated: NotRequired[str]
     report: str
+
+
+class TuneResult(Verdict):
+    # For each variant: its best `settings`, their `validation` score, and all its `trials`.
+    tuned: dict[str, dict[str, Any]]
+    recipe: str
+
+
+class EvaluateResult(TypedDict):
+    test: Metrics
+    models: dict[str, Metrics]
+    comparisons: dict[str, Comparison]
+    targets: int
+    notes: list[str]
 
 
 class PromoteResult(Recorded):
@@ -111,13 +134,14 @@ class ExportResult(TypedDict):
     seed: int
     stage: str
     refitted: bool
-    personalized: bool
-    draws: int
     mask_history: bool
-    percent_encoded: bool
-    unit: str
-    train: int
-    by_source: dict[str, int]
+    # These describe a training set, so a model's export has none.
+    personalized: NotRequired[bool]
+    draws: NotRequired[int]
+    percent_encoded: NotRequired[bool]
+    unit: NotRequired[str]
+    train: NotRequired[int]
+    by_source: NotRequired[dict[str, int]]
     validation: NotRequired[int]
     test: NotRequired[int]
     files: list[str]

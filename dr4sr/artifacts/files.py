@@ -21,6 +21,7 @@ if TYPE_CHECKING:
 
 # Of a run's records and manifests.
 FORMAT = 2
+_COMPLEX = "#complex"
 
 
 @contextmanager
@@ -100,8 +101,12 @@ def read_versioned(path: Path) -> tuple[int, dict[str, Any]]:
 
 
 def write_tensors(path: Path, tensors: Mapping[str, Tensor]) -> None:
+    import torch
     from safetensors.torch import save
 
+    # Complex numbers are kept as pairs, which any release of safetensors can hold.
+    pairs = {key + _COMPLEX: torch.view_as_real(x) for key, x in tensors.items() if x.is_complex()}
+    tensors = {key: x for key, x in tensors.items() if not x.is_complex()} | pairs
     # Safetensors refuses tensors that share memory, as tied weights do.
     owners = Counter(tensor.untyped_storage().data_ptr() for tensor in tensors.values())
     apart = {
@@ -114,13 +119,18 @@ def write_tensors(path: Path, tensors: Mapping[str, Tensor]) -> None:
 
 
 def read_tensors(path: Path) -> dict[str, Tensor]:
+    import torch
     from safetensors import SafetensorError
     from safetensors.torch import load
 
     try:
-        return load(path.read_bytes())
+        tensors = load(path.read_bytes())
     except (OSError, SafetensorError) as error:
         raise damaged(path, error) from None
+    return {
+        key.removesuffix(_COMPLEX): torch.view_as_complex(x) if key.endswith(_COMPLEX) else x
+        for key, x in tensors.items()
+    }
 
 
 def write_table(path: Path, table: pa.Table) -> None:

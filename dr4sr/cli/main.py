@@ -17,6 +17,8 @@ COMMANDS: dict[Callable[..., Any], Callable[[Any], None]] = {
     api.regenerate: show.regenerated,
     api.train: show.trained,
     api.run: show.comparison,
+    api.tune: show.tuned,
+    api.evaluate: show.evaluated,
     api.promote: show.promoted,
     api.report: show.report,
     api.export: show.exported,

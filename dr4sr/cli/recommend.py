@@ -39,9 +39,12 @@ def recommend(
     seed: opt.ServedSeed = None,
     **options: Unpack[opt.RecommendOptions],
 ) -> Result:
-    """List the next items for one history, or for every user of a log."""
-    if (history is None) == (log is None):
-        raise UserError('Give either --history ID,ID,... or --input LOG. --history "" is allowed.')
+    """List the next items for one history, for the run's own --user, or for all users of a log."""
+    known = options.get("user") if history is None and log is None else None
+    if (history is None) == (log is None) and known is None:
+        raise UserError(
+            'Give either --history ID,ID,..., --user ID or --input LOG. --history "" is allowed.'
+        )
     from dr4sr.recommender.recommender import Recommender, UnknownItems
     from dr4sr.recommender.tables import check_destination, write_tables
 
@@ -50,7 +53,10 @@ def recommend(
     reading = {name: rest.pop(name) for name in opt.ReadingOptions.__annotations__}
     recommender = Recommender.load(run, variant, seed, **rest)
     reader = recommender.reader()
-    given = recommender.read(reader, _ids(history) or [] if log is None else log, **reading)
+    if known is not None:
+        given = recommender.stored(known)
+    else:
+        given = recommender.read(reader, _ids(history) or [] if log is None else log, **reading)
     closed = recommender.closed(reader, _ids(allow), _ids(deny))
     popular = given.sequences.lengths == 0
     if reader.unknown:
@@ -93,4 +99,6 @@ def serve(
     from dr4sr.recommender.recommender import Recommender
 
     recommender = Recommender.load(run, variant, seed, **options)
+    if getattr(getattr(recommender.scorer, "encoder", None), "needs_times", False):
+        raise UserError("This model reads event times, and a request has none. Use `recommend`.")
     return {"url": serve_until_stopped(recommender, host, port, batch, allow_host or [])}

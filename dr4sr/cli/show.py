@@ -55,8 +55,10 @@ def _diversity(summary: Result) -> None:
 
 
 def regenerated(result: Result) -> None:
-    line("{sequences:,} sequences, of which {generated:,} are generated.".format(**result))
-    _diversity(result)
+    generated = ", of which {generated:,} are generated" * ("generated" in result)
+    line(f"{{sequences:,}} sequences of {{variant}}{generated}.".format(**result))
+    if generated:
+        _diversity(result)
     line(f"The regenerated set is in {result['path']}")
 
 
@@ -139,6 +141,25 @@ def comparison(result: Result) -> None:
         report(result)
 
 
+def tuned(result: Result) -> None:
+    comparison(result)
+    line(
+        "The recipe is in {recipe}. To serve its model, which is already trained:".format(**result)
+    )
+    line(f"dr4sr run DATA --config {quote(result['recipe'])} --out {quote(result['run'])}")
+
+
+def evaluated(result: Result) -> None:
+    rows = [["your lists", *_figures(result), ""]]
+    for name, gain in result["comparisons"].items():
+        words = {"helped": "better", "hurt": "worse"}.get(gain["verdict"], gain["verdict"])
+        judged = "{words} ({low:+.4f} to {high:+.4f})".format(words=words, **gain)
+        rows.append([name, *_figures(result["models"], name), judged])
+    table(["test", *result["test"], f"your lists' {gain['metric']} is"], rows)
+    for note in result["notes"]:
+        line(note)
+
+
 def lists(result: Result) -> None:
     if "path" in result:
         line(f"{result['rows']:,} rows for {result['histories']:,} users: {result['path']}")
@@ -152,6 +173,9 @@ def lists(result: Result) -> None:
 
 
 def exported(result: Result) -> None:
+    if "train" not in result:
+        line("The model of {variant}, and its items, are in {path}".format(**result))
+        return
     table(["source", result["unit"]], [[name, f"{n:,}"] for name, n in result["by_source"].items()])
     draws = ", from {draws} draws".format(**result) if result["draws"] > 1 else ""
     line("{train:,} training {unit} of {variant}".format(**result) + f"{draws}.")

@@ -68,7 +68,7 @@ def _with_own_sources(base: dict[str, Any], given: Mapping[str, Any]) -> dict[st
             raise UserError(f"There is a variant {name} already. Give your source another name.")
         own = {"description": f"The original, and your source {name}."}
         control = {
-            "description": f"The original, and random subsequences as many and as long as {name}'s.",
+            "description": f"The original, and random subsequences of the sizes of {name}'s.",
             "control": True,
         }
         variants = {

@@ -19,6 +19,12 @@ B = TypeVar("B")
 _NO_EXAMPLES = Examples.next_items(Sequences.from_lists([]), np.empty(0, np.int64))
 
 
+def to_device(array: np.ndarray[Any, Any], device: torch.device) -> Tensor:
+    """From pinned memory, a copy to a GPU does not wait for the work that is queued there."""
+    tensor = torch.from_numpy(array)
+    return (tensor.pin_memory() if device.type == "cuda" else tensor).to(device, non_blocking=True)
+
+
 @dataclass(frozen=True, eq=False)
 class Batch:
     """`T` rows in `len(batch)` sequences, none of them empty, and the examples asked of them."""
@@ -47,7 +53,7 @@ class Batch:
         return self if device == self.device else replace(self, device=device)
 
     def tensor(self, array: np.ndarray[Any, Any]) -> Tensor:
-        return torch.from_numpy(array).to(self.device)
+        return to_device(array, self.device)
 
     @cached_property
     def items(self) -> Tensor:
@@ -63,6 +69,12 @@ class Batch:
     def owners(self) -> Tensor:
         """[T] the sequence that each row belongs to."""
         return self.tensor(self.sequences.owners)
+
+    @cached_property
+    def times(self) -> Tensor:
+        """[T] seconds since its sequence's first row, or NaN in a sequence that was made up."""
+        sequences, times = self.sequences, self.sequences.known_times
+        return self.tensor(times - times[sequences.offsets[sequences.owners]]).float()
 
     @cached_property
     def lengths(self) -> Tensor:

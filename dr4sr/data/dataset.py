@@ -4,6 +4,7 @@ from dataclasses import dataclass, field, replace
 
 from dr4sr.data.sequences import Ints, Sequences, spans
 from dr4sr.data.vocabulary import Vocabulary
+from dr4sr.errors import UserError
 
 
 @dataclass(frozen=True)
@@ -77,8 +78,9 @@ class Dataset:
     # The type of the held-out events, if they were chosen by it.
     target_event: str | None = None
     split: str = "leave-one-out"
-    # Under a split in time: the time of each row of `whole`, in the log's own unit.
+    # The time of each row of `whole`, where the log has dates or is split in time.
     times: Ints | None = None
+    ticks_per_second: int = 1
     # If some items come only after training: all items. `items` and `catalogue` are their start.
     later: tuple[Vocabulary, Catalogue] | None = None
 
@@ -88,11 +90,23 @@ class Dataset:
             None
             if column is None
             else column[spans(self.whole.offsets[: len(self.train)], self.train.lengths)]
-            for column in (self.events, self.times)
+            for column in (self.events, self.times if self.split == "time" else None)
         )
         later = len(self.with_later_items().items) - len(self.items)
         categories = self.catalogue.categories
         return SideData(events, self.event_types, self.target_event, categories, times, later)
+
+    def timed(self) -> "Dataset":
+        """With times on the sequences, for a model that reads them."""
+        if self.times is None:
+            raise UserError("This model needs event times, and the log has no dates or timestamps.")
+        whole = replace(self.whole, times=self.times / self.ticks_per_second)
+        validation, test = (
+            HeldOut.at(whole, part.users, part.histories.lengths, part.targets)
+            for part in (self.validation, self.test)
+        )
+        train = whole.cut(whole.offsets[: len(self.train)], self.train.lengths)
+        return replace(self, whole=whole, train=train, validation=validation, test=test)
 
     def knowing(self, count: int) -> "Dataset":
         """With the first `count` items alone known to a model."""

@@ -1,5 +1,6 @@
 """From a benchmark's name, `demo`, a path or a DataFrame to a split dataset."""
 
+from dataclasses import replace
 from pathlib import Path
 from typing import TypeAlias
 
@@ -11,7 +12,7 @@ from dr4sr.data.catalogue import ItemFacts
 from dr4sr.data.dataset import Dataset
 from dr4sr.data.demo import demo_facts, demo_frame
 from dr4sr.data.filters import choose_rows
-from dr4sr.data.log import Log, Rows, Times, categorical, plural
+from dr4sr.data.log import Log, Rows, Times, categorical, fold, plural
 from dr4sr.data.new_items import with_new_items
 from dr4sr.data.split import split_log
 from dr4sr.errors import UserError, unknown
@@ -39,7 +40,11 @@ def refuse_missing(log: Log, config: DataConfig) -> None:
 
 def load_histories(source: Source, config: DataConfig) -> Log:
     """Every user's whole history: no split and no k-core. See `Log.histories` for plain lists."""
-    return choose_rows(_read_log(source, config)[0], config)
+    log = _read_log(source, config)[0]
+    # Today's events need not have every type that the run's log had.
+    present = {fold(name) for name in log.event_types}
+    wanted = tuple(name for name in config.keep_events if fold(name) in present)
+    return choose_rows(log, replace(config, keep_events=wanted or config.keep_events))
 
 
 def source_name(source: Source) -> str:
@@ -86,7 +91,8 @@ def build_dataset(name: str, log: Log, facts: ItemFacts, config: DataConfig) -> 
         notes=log.notes,
         target_event=config.target_event,
         split=split.kind,
-        times=log.times.ticks if log.times and timed else None,
+        times=log.times.ticks if log.times and (timed or log.times.per_second) else None,
+        ticks_per_second=(log.times and log.times.per_second) or 1,
     )
     return dataset.knowing(known)
 

@@ -88,7 +88,7 @@ class UserSequences:
         )
         shifts = rows.items[rows.offsets[:-1]] - whole.offsets[owners]
         return UserSequences(
-            Sequences(whole.items[rows.items], rows.offsets),
+            whole.gather(rows.items, rows.offsets),
             self.users[owners],
             self.memories[owners],
             None if self.labels is None else self.labels[owners] + shifts,

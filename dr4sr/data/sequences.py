@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import hashlib
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import chain
 
@@ -30,6 +30,8 @@ class Sequences:
 
     items: Ints
     offsets: Ints
+    # Each row's time in seconds, or NaN, where a model asks for it.
+    times: NDArray[np.float64] | None = None
 
     @classmethod
     def from_lengths(cls, items: ArrayLike, lengths: ArrayLike) -> Sequences:
@@ -43,10 +45,13 @@ class Sequences:
     @classmethod
     def concatenate(cls, parts: Iterable[Sequences]) -> Sequences:
         parts = [cls.from_lists([]), *parts]
-        return cls.from_lengths(
+        joined = cls.from_lengths(
             np.concatenate([part.items for part in parts]),
             np.concatenate([part.lengths for part in parts]),
         )
+        if all(part.times is None for part in parts):
+            return joined
+        return replace(joined, times=np.concatenate([part.known_times for part in parts]))
 
     def __len__(self) -> int:
         return len(self.offsets) - 1
@@ -73,9 +78,19 @@ class Sequences:
         """How many rows follow each row in its sequence."""
         return self.lengths[self.owners] - 1 - self.positions
 
+    @property
+    def known_times(self) -> NDArray[np.float64]:
+        return np.full(len(self.items), np.nan) if self.times is None else self.times
+
+    def gather(self, rows: Ints | NDArray[np.bool_], offsets: Ints) -> Sequences:
+        """New sequences of these rows."""
+        return Sequences(
+            self.items[rows], offsets, None if self.times is None else self.times[rows]
+        )
+
     def cut(self, starts: Ints, lengths: Ints) -> Sequences:
         """New sequences, each a run of rows."""
-        return Sequences.from_lengths(self.items[spans(starts, lengths)], lengths)
+        return self.gather(spans(starts, lengths), offsets_of(lengths))
 
     def take(self, indices: Ints | NDArray[np.bool_] | slice) -> Sequences:
         return self.cut(self.offsets[:-1][indices], self.lengths[indices])
@@ -87,7 +102,7 @@ class Sequences:
 
     def keep(self, rows: NDArray[np.bool_]) -> Sequences:
         """The same sequences with only the marked rows. Some may become empty."""
-        return Sequences(self.items[rows], offsets_of(rows)[self.offsets])
+        return self.gather(rows, offsets_of(rows)[self.offsets])
 
     def first_copies(self) -> Ints:
         """The index of the first copy of each distinct sequence, in order."""

@@ -29,6 +29,7 @@ def describe(dataset: Dataset) -> dict[str, Any]:
         "items": len(dataset.items),
         "interactions": len(dataset.whole.items),
         "split": dataset.split,
+        "ticks_per_second": dataset.ticks_per_second,
         "trained_users": len(dataset.train),
         "mask_history": dataset.mask_history,
         "notes": dataset.notes,
@@ -97,5 +98,6 @@ def open_dataset(folder: Path, description: dict[str, Any]) -> Dataset:
         target_event=description["target_event"],
         split=description.get("split", "leave-one-out"),
         times=times,
+        ticks_per_second=description.get("ticks_per_second", 1),
     )
     return dataset.knowing(description["items"])

@@ -121,7 +121,7 @@ class Evidence:
 
     @cached_property
     def unbeaten(self) -> dict[str, Interval]:
-        """The chosen model's lead over each simple baseline that it does not clearly beat, least first."""
+        """The chosen model's lead over each simple baseline that it does not beat, least first."""
         leads = {
             n: self.difference(self.variants[self.chosen], s)
             for n, s in self.baselines.items()

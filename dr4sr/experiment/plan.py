@@ -1,6 +1,6 @@
 """From settings to stages. Planning builds nothing, and refuses what a later stage would."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -49,7 +49,11 @@ class Planner:
         """The target model, trained on a named variant. It is pruned if it falls behind `rival`."""
         config, variant = for_variant(config, name)
         stage = self.model(config, variant, f"{config.model.name} on {name}", self.callbacks)
-        return replace(stage, inputs={**stage.inputs, "rival": rival}) if rival else stage
+        return (
+            replace(stage, inputs={**stage.inputs, "rival": rival})
+            if rival and stage.name == "train"
+            else stage
+        )
 
     def model(
         self, config: Config, variant: Variant, title: str, callbacks: Sequence[Any] = ()
@@ -73,7 +77,7 @@ class Planner:
         return plan_baseline(self.space, own, ORIGINAL, {"base": network}, title, config.model.name)
 
     def source_inputs(self, config: Config, variant: Variant) -> dict[str, Stage]:
-        inputs = {}
+        inputs: dict[str, Stage] = {}
         for name in variant.used_shares:
             own = name if name in SOURCES or name in config.sources else name.removesuffix(CONTROL)
             needed = self.needed(config, getattr(source_class(own, config), "needs", ()))
@@ -86,7 +90,7 @@ class Planner:
 
     def needed(self, config: Config, roles: Sequence[str]) -> dict[str, Stage]:
         """The stages that a source's `needs`, or a baseline's `fitted_by`, name."""
-        stages = {
+        stages: dict[str, Callable[[], Stage]] = {
             "patterns": lambda: plan_mine(self.space, config.mining),
             "generated": lambda: plan_regenerate(self.space, config, self.regenerator(config)),
             "teacher": lambda: self.teacher or plan_teacher(self.space, config),

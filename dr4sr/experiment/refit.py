@@ -3,7 +3,10 @@
 import math
 from dataclasses import replace
 
+from dr4sr.config.load import CONTROL, changed
 from dr4sr.config.schedule import Schedule
+from dr4sr.config.schema import Config
+from dr4sr.errors import UserError
 from dr4sr.experiment.build import build
 from dr4sr.experiment.plan import Planner
 from dr4sr.recommender.reranking import diversity_config
@@ -16,28 +19,40 @@ from dr4sr.stages.stage import Workspace
 
 def refit(run: StoredRun, model: StoredModel, device: str = "auto") -> Record:
     """Build the stages, and return the model's record with them under `refitted`."""
-    # This refuses code that was not named again, or is not what was validated.
-    has_embeddings = model.load().item_vectors() is not None
-    config, trained = model.config, model.stage
-    stored = trained.depends["model"]
-    name = str(model.code if "code" in stored else stored["name"])
-    # What a baseline chose on validation cannot be chosen again.
-    own = replace(config.model, name=name, args=stored["args"] | trained.summary.get("tuned", {}))
+    planner = Planner(Workspace(run.dataset.unsplit(), run.store, device))
+    config, trained = _data_settings(run, model), model.stage
+    if "model" not in trained.depends:  # `regenerate` wrote a training set, and trained nothing.
+        build([stage := planner.regenerated(config, model.variant)])
+    else:
+        # This refuses code that was not named again, or is not what was validated.
+        has_embeddings, stored = model.load().item_vectors() is not None, trained.depends["model"]
+        name = str(model.code if "code" in stored else stored["name"])
+        # What a baseline chose on validation cannot be chosen again.
+        args = stored["args"] | trained.summary.get("tuned", {})
+        config = replace(config, model=replace(config.model, name=name, args=args))
+        config = replace(config, training=best_steps(config.training, trained))
+        stage = planner.model(config, config.variants[model.variant], f"{name} on {model.variant}")
+        dial = diversity_config(model, {"diversify": model.config.diversify.methods or None})
+        rerankers = planner.rerankers(dial, has_embeddings)
+        networks = (plan_network(stage, rerankers, method, name) for method in rerankers.methods)
+        build([stage, *filter(None, networks)])
+    refitted = model.record.refitted | {model.variant: {model.seed: stage.key}}
+    return model.record.model_copy(update={"refitted": refitted})
+
+
+def _data_settings(run: StoredRun, model: StoredModel) -> Config:
+    config, trained = changed(model.config, run.sources), model.stage
+    for name in (name.removesuffix(CONTROL) for name in config.variants[model.variant].used_shares):
+        if "from" in config.sources.get(name, {}) and f"sources.{name}.from" not in run.sources:
+            raise UserError(
+                f"A refit draws your source {name} again, and opening a run never imports code or "
+                f"reads a log by itself. Name it again: --source {name}=..."
+            )
     start = trained.input("base") if "base" in trained.inputs else None
     if "generated" in trained.inputs:
         start = trained.input("generated").input("regenerator").input("embeddings")
     embedding = replace(config.embedding, training=best_steps(config.embedding.training, start))
-    config = replace(config, model=own, embedding=embedding)
-    config = replace(config, training=best_steps(config.training, trained))
-
-    planner = Planner(Workspace(run.dataset.unsplit(), run.store, device))
-    stage = planner.model(config, config.variants[model.variant], f"{name} on {model.variant}")
-    dial = diversity_config(model, {"diversify": model.config.diversify.methods or None})
-    rerankers = planner.rerankers(dial, has_embeddings)
-    networks = (plan_network(stage, rerankers, method, name) for method in rerankers.methods)
-    build([stage, *filter(None, networks)])
-    refitted = model.record.refitted | {model.variant: {model.seed: stage.key}}
-    return model.record.model_copy(update={"refitted": refitted})
+    return replace(config, embedding=embedding)
 
 
 def best_steps(schedule: Schedule, trained: Artifact | None) -> Schedule:

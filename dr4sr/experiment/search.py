@@ -20,6 +20,14 @@ def dropouts(config: Config, name: str) -> list[float]:
     return sorted({default, *config.run.dropouts}, reverse=True)
 
 
+def best_score(stage: Stage) -> float:
+    """On validation."""
+    summary = stage.output().summary
+    if "rounds" not in summary:
+        return summary["validation"][stage.depends["metric"]]
+    return summary["rounds"][summary["best_round"]]["score"]
+
+
 def search_dropout(
     planner: Planner, config: Config, names: Sequence[str], build: Callable[..., None]
 ) -> tuple[Config, dict[str, Stage]]:
@@ -31,10 +39,6 @@ def search_dropout(
 
     def tried(name: str, dropout: float, base: Config = config) -> Config:
         return changed(base, {f"variants.{name}.settings": {"model.args.dropout": dropout}})
-
-    def score(stage: Stage) -> float:
-        summary = stage.output().summary
-        return summary["rounds"][summary["best_round"]]["score"]
 
     left = {name: dropouts(config, name) for name in names}
     chosen = {name: values.pop(0) for name, values in left.items() if values}
@@ -52,7 +56,7 @@ def search_dropout(
             )
         )
         for name, stage in trials.items():
-            if score(stage) > score(best[name]):
+            if best_score(stage) > best_score(best[name]):
                 best[name], chosen[name] = stage, left[name].pop(0)
             else:
                 left[name] = []

@@ -40,6 +40,8 @@ class Session:
     callbacks: Sequence[Any]
     # The command's record so far.
     draft: Record
+    # All that the user set, by dotted name.
+    given: Mapping[str, Any]
     keys: set[str] = field(default_factory=set)
 
     def build(self, *targets: Stage) -> None:
@@ -79,7 +81,7 @@ def opened(command: str, data: Source, options: Mapping[str, Any]) -> Iterator[S
         log=log,
     )
     with folder.claimed():
-        yield Session(folder, space, config, callbacks or (), draft)
+        yield Session(folder, space, config, callbacks or (), draft, given)
 
 
 def benchmark_of(data: Source) -> str:

@@ -75,7 +75,7 @@ def _teacher(evidence: Evidence) -> Iterator[str]:
                 f"`dr4sr promote RUN {name}` serves it."
             )
     if evidence.teacher and (content := evidence.teacher.summary["content"]):
-        yield f"The teacher also read item content: {' and '.join(content)}. The model sees ids alone."
+        yield f"The teacher read item content: {', '.join(content)}. The model sees ids alone."
 
 
 def _kinds_of_target(evidence: Evidence) -> Iterator[str]:

@@ -31,6 +31,11 @@ def is_network(config: Config) -> bool:
     return issubclass(model_class(config.model.name), Model)
 
 
+def compared(config: Config) -> list[str]:
+    run = for_model(config).run
+    return list(dict.fromkeys(["original", *run.variants, run.reference]))
+
+
 def train_variant(session: Session, name: str | None) -> tuple[Record, Results]:
     name = (name or ("original" if is_baseline(session.config) else "dr4sr")).lower()
     experiment = _Experiment(session, [name])
@@ -45,7 +50,7 @@ def run_variants(session: Session) -> tuple[Record, Results]:
     for note in session.space.dataset.notes:
         say(note)
     run = for_model(session.config).run
-    names = list(dict.fromkeys(["original", *run.variants, run.reference]))
+    names = compared(session.config)
     experiment = _Experiment(session, names)
     experiment.add_baselines(run.baselines)
     experiment.search(names)

@@ -1,5 +1,6 @@
 """Writing a stored model's training set in one of the formats."""
 
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -13,13 +14,13 @@ from dr4sr.experiment.refit import refit as refit_model
 from dr4sr.exporting.contents import Contents, Format
 from dr4sr.exporting.destination import MANIFEST, check_destination, drafting, files_in
 from dr4sr.exporting.escaping import escape
+from dr4sr.exporting.packed import PACKED
 from dr4sr.exporting.recbole import RECBOLE
 from dr4sr.exporting.rectools import RECTOOLS
 from dr4sr.exporting.sequences import SEQUENCES
 from dr4sr.exporting.tables import CSV, PARQUET
 from dr4sr.exporting.training_set import is_personalized, training_set
 from dr4sr.recommender.stored_run import StoredModel, StoredRun
-from dr4sr.regeneration.frozen import DRAWS
 from dr4sr.regeneration.mixture import target_sources
 from dr4sr.runs.records import POINTER
 
@@ -27,6 +28,7 @@ FORMATS = {
     "sequences": SEQUENCES,
     "csv": CSV,
     "parquet": PARQUET,
+    "packed": PACKED,
     "recbole": RECBOLE,
     "rectools": RECTOOLS,
 }
@@ -42,22 +44,24 @@ def export_run(
     refit: bool,
     draws: int | None,
 ) -> dict[str, Any]:
-    draws = DRAWS if draws is None else draws
-    if format not in FORMATS:
-        raise unknown("format", format, FORMATS)
-    if not 1 <= draws <= MAX_DRAWS:
+    if format not in (*FORMATS, "onnx"):
+        raise unknown("format", format, [*FORMATS, "onnx"])
+    if draws is not None and not 1 <= draws <= MAX_DRAWS:
         raise UserError(f"--draws must be from 1 to {MAX_DRAWS}, not {draws}.")
-    model, path, layout = run.model(variant), Path(to).expanduser().resolve(), FORMATS[format]
+    model, path = run.model(variant), Path(to).expanduser().resolve()
     if any(
         path.is_relative_to((run.path / own).resolve()) for own in (POINTER, "stages", "records")
     ):
         raise UserError(f"{path} belongs to the run. Give --to a new folder.")
     check_destination(path, overwrite)
     model = (run.refitted(model) or _refit(run, model)) if refit else model
+    if format == "onnx":
+        return _export_model(model if refit else run.select(variant, None, None), path, overwrite)
+    layout = FORMATS[format]
     name, recipe = model.variant, model.config.variants[model.variant]
     users, items, example = _ids(run.dataset.with_later_items(), layout)
     contents = Contents(
-        train=training_set(model, layout.form, draws),
+        train=training_set(run, model, layout.form, draws),
         dataset=run.dataset,
         refitted=refit,
         users=users,
@@ -79,7 +83,9 @@ def export_run(
             f"No personalizer's weights are applied: {name} was at its best during the warm-up, "
             "before the personalizer started."
         )
-    if layout.form == "sequences" and target_sources(recipe.shares):
+    if layout.form == "sequences" and recipe.as_sequences:
+        notes.append(f"The {format} format holds no targets, so this is {recipe.as_sequences}.")
+    elif layout.form == "sequences" and target_sources(recipe.shares):
         notes.append(
             f"The {format} format cannot hold drawn targets, so this export has the sequences of "
             f"{name} alone. To keep the whole gain, use parquet, csv or recbole."
@@ -92,10 +98,32 @@ def export_run(
     return facts | {"path": str(path), "notes": notes}
 
 
+def _export_model(model: StoredModel, path: Path, overwrite: bool) -> dict[str, Any]:
+    from dr4sr.exporting.onnx import write_onnx
+
+    facts = {
+        "layout": "onnx",
+        "variant": model.variant,
+        "seed": model.seed,
+        "stage": model.stage.key,
+    }
+    facts |= {"dataset": model.dataset.name, "mask_history": model.dataset.mask_history}
+    facts["refitted"] = not len(model.dataset.test.targets)
+    with drafting(path, overwrite) as folder:
+        write_onnx(model, folder)
+        facts["files"] = files_in(folder)
+        write_json(folder / MANIFEST, facts, version=1)
+    return facts | {"path": str(path), "notes": []}
+
+
 def _refit(run: StoredRun, model: StoredModel) -> StoredModel:
     with run.claimed():
         model = run.model(model.variant)
-        record = run.append(refit_model(run, model))
+        record = refit_model(run, model)
+        if "model" not in model.stage.depends:  # With no model, there is nothing to record.
+            stage = run.store.open(record.refitted[model.variant][model.seed])
+            return replace(model, stage=stage, dataset=run.dataset.unsplit())
+        record = run.append(record)
         # The same model stays in service, and `run.json` gains its refit.
         served, variant = run.served()
         if served.trained == record.trained and served.config == record.config:

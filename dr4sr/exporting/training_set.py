@@ -6,9 +6,12 @@ import torch
 from dr4sr.artifacts.files import read_tensors
 from dr4sr.data.batch import Batch
 from dr4sr.data.examples import Floats
+from dr4sr.experiment.build import build
+from dr4sr.experiment.plan import Planner
 from dr4sr.models.model import Model
-from dr4sr.recommender.stored_run import StoredModel
-from dr4sr.regeneration.frozen import Form, Frozen, freeze
+from dr4sr.recommender.stored_run import StoredModel, StoredRun
+from dr4sr.regeneration.frozen import DRAWS, Form, Frozen, freeze
+from dr4sr.stages.stage import Stage, Workspace
 from dr4sr.stages.train import PERSONALIZER
 from dr4sr.stages.training_set import MixtureSettings
 from dr4sr.training.personalizer import Personalizer
@@ -22,11 +25,23 @@ def is_personalized(model: StoredModel) -> bool:
     return bool(model.stage.summary["best_round"] >= model.config.personalizer.warmup_rounds)
 
 
-def training_set(model: StoredModel, form: Form, draws: int) -> Frozen:
+def training_set(run: StoredRun, model: StoredModel, form: Form, draws: int | None) -> Frozen:
     config, stage = model.config, model.stage
-    inputs = {role: stage.input(role) for role in stage.inputs}
-    mixture = MixtureSettings.of(config, config.variants[model.variant]).build(
-        model.dataset, inputs
+    inputs, variant = (
+        {role: stage.input(role) for role in stage.inputs},
+        config.variants[model.variant],
+    )
+    if form == "sequences" and variant.as_sequences:
+        # One epoch of it already holds all that the teacher wrote.
+        variant, draws = config.variants[variant.as_sequences], draws or 1
+        planner = Planner(Workspace(model.dataset, run.store))
+        if "labels" in inputs:
+            planner.teacher = Stage.finished(planner.space, inputs["labels"].input("teacher"))
+        build((needed := planner.source_inputs(config, variant)).values())
+        inputs = {role: source.output() for role, source in needed.items()}
+    mixture, draws = (
+        MixtureSettings.of(config, variant).build(model.dataset, inputs),
+        draws or DRAWS,
     )
     if not is_personalized(model):
         return freeze(mixture, form, draws, model.seed)

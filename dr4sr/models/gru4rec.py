@@ -44,8 +44,12 @@ class GRU4Rec(Encoder):
         order = np.lexsort((-sequences.lengths[sequences.owners], sequences.positions))
         sizes, places = np.bincount(sequences.positions), batch.tensor(np.argsort(order))
         x = self.dropout(x).index_select(0, batch.tensor(order))
+        if torch.compiler.is_exporting():  # Of one sequence.
+            return self.gru(x[:, None])[0][:, 0], places
         if not x.is_cpu:
-            return self.gru(PackedSequence(x, torch.from_numpy(sizes)))[0].data, places
+            # Under any autocast, cuDNN would run in float16, which needs a scaled loss.
+            with torch.autocast("cuda", enabled=False):
+                return self.gru(PackedSequence(x.float(), torch.from_numpy(sizes)))[0].data, places
         for layer in range(self.gru.num_layers):
             inputs = F.linear(round_rows(x), self.gru.get_parameter(f"weight_ih_l{layer}"))
             recurrent = self.gru.get_parameter(f"weight_hh_l{layer}")

@@ -13,6 +13,7 @@ from dr4sr.config.schema import Config
 from dr4sr.data.batch import Batch
 from dr4sr.data.provenance import UserSequences
 from dr4sr.data.sequences import Ints, Sequences
+from dr4sr.errors import UserError
 from dr4sr.models.encoder import Encoder
 from dr4sr.models.similarity import Similarity
 from dr4sr.nn.blocks import initialise
@@ -128,13 +129,17 @@ class Model(nn.Module):
 
     def penalty(self, batch: Batch, table: ItemTable) -> Tensor | float:
         """A term of the model's own, added to the loss of a step."""
-        return 0.0
+        return self.encoder.extra_loss(batch, table)
 
     def last_states(self, batch: Batch) -> Tensor:
         return self.encoder.last(self.table()(batch.items), batch)
 
     def encode(self, histories: Sequences, users: Ints | None = None) -> Tensor:
-        batch = Batch(histories.tail(self.max_length), users, device=self.device)
+        if self.encoder.needs_times and histories.times is None:
+            raise UserError("This model reads event times. Give the histories as a log with times.")
+        return self.last_queries(Batch(histories.tail(self.max_length), users, device=self.device))
+
+    def last_queries(self, batch: Batch) -> Tensor:
         return self.similarity.queries(
             self.last_states(batch),
             lambda: self.history_means(batch, self.table())[batch.last_rows],

@@ -17,11 +17,14 @@ from dr4sr.models.baselines.popularity import Popularity
 from dr4sr.models.baselines.recent import Recent
 from dr4sr.models.baselines.rules import Rules
 from dr4sr.models.baselines.teacher import TeacherModel
+from dr4sr.models.bsarec import BSARec
 from dr4sr.models.cl4srec import CL4SRec
 from dr4sr.models.encoder import Encoder
+from dr4sr.models.esasrec import ESASRec
 from dr4sr.models.fmlp import FMLP
 from dr4sr.models.gce_gnn import GCEGNN
 from dr4sr.models.gru4rec import GRU4Rec
+from dr4sr.models.hstu import HSTU
 from dr4sr.models.metric.collaborative import CML, LRML, MatrixFactorisation, TransCF
 from dr4sr.models.metric.distance import Distance
 from dr4sr.models.metric.mrmn import MRMN
@@ -41,6 +44,9 @@ MODELS: dict[str, type[Encoder | Model | Baseline]] = {
     "fmlp": FMLP,
     "gce-gnn": GCEGNN,
     "cl4srec": CL4SRec,
+    "bsarec": BSARec,
+    "hstu": HSTU,
+    "esasrec": ESASRec,
     "mf": MatrixFactorisation,
     "cml": CML,
     "lrml": LRML,
@@ -77,6 +83,11 @@ def model_class(name: str) -> type[Model | Baseline]:
     """The class of the built model, which says how it is fitted and what it needs."""
     kind = find_model(name)
     return Model if issubclass(kind, Encoder) else kind
+
+
+def needs_times(name: str) -> bool:
+    kind = find_model(name)
+    return issubclass(kind, Encoder) and kind.needs_times
 
 
 def takes(name: str, argument: str) -> bool:

@@ -14,6 +14,7 @@ import torch.nn.functional as F
 from numpy.typing import NDArray
 from torch import Tensor
 
+from dr4sr.data.batch import to_device
 from dr4sr.data.sequences import Ints, Sequences
 
 _BIN = 16
@@ -62,7 +63,7 @@ class _Side:
         self._moves: dict[tuple[int, int], tuple[Tensor, Tensor]] = {}
 
     def _tensor(self, array: NDArray[Any]) -> Tensor:
-        return torch.from_numpy(array).to(self.device)
+        return to_device(array, self.device)
 
     def _move(self, rows: int, pieces: int) -> tuple[Tensor, Tensor]:
         """Indices between [rows, pieces] and, group after group, [pieces, slots]."""

@@ -67,7 +67,8 @@ class Reader:
 
     def log(self, log: Log) -> Histories:
         items = np.array(self._indices(log.items.ids), np.int64)[log.sequences.items]
-        return self._finish(Sequences(items, log.sequences.offsets), log.users.ids.tolist())
+        times = log.times.ticks / (log.times.per_second or 1) if log.times else None
+        return self._finish(Sequences(items, log.sequences.offsets, times), log.users.ids.tolist())
 
     def lists(self, given: Any) -> Histories:
         """One list of ids, a collection of such lists, or a mapping from users to them."""

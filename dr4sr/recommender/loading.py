@@ -14,7 +14,7 @@ from dr4sr.evaluation.ranking import rank_targets
 from dr4sr.evaluation.scorer import Scorer
 from dr4sr.models.baselines.baseline import Baseline
 from dr4sr.models.model import Model
-from dr4sr.models.registry import MODELS, build_model, model_identity, takes
+from dr4sr.models.registry import MODELS, build_model, model_identity, needs_times, takes
 from dr4sr.runs.store import WEIGHTS, Artifact
 
 _USERS = 256
@@ -50,6 +50,7 @@ def load_model(stage: Artifact, dataset: Dataset, code: str | None = None) -> Mo
     except RuntimeError as error:  # Torch's, for weights that do not fit.
         raise refusal from error
     model = model.eval() if isinstance(model, Model) else model
+    dataset = dataset.timed() if needs_times(config.name) else dataset
     edited = digest and digest != model_identity(config).get("code")
     if edited and not _ranks_as_before(model, stage, dataset):
         raise refusal

@@ -169,6 +169,22 @@ class Recommender:
         ranks = np.arange(1, items.shape[1] + 1)
         return pd.DataFrame({"rank": ranks, **texts, "score": best[0].numpy()})
 
+    def history(self, user: Id) -> list[str]:
+        """A user's items in the run's log, oldest first, with the held-out ones."""
+        return self.dataset.with_later_items().items.decode(self.dataset.whole[self._user(user)])
+
+    def stored(self, user: Id) -> Histories:
+        """That history as the model reads it, with its times if the log has any."""
+        dataset, users = self.dataset, np.array([self._user(user)])
+        whole = (dataset if dataset.times is None else dataset.timed()).whole.take(users)
+        known = whole.keep(whole.items < len(dataset.items))
+        return Histories(pd.Index([as_id(user)]), known, whole.lengths - known.lengths, users)
+
+    def _user(self, user: Id) -> int:
+        if (number := int(self.dataset.users.encode([as_id(user)])[0])) < 0:
+            raise UserError(f"This run has no user {as_id(user)!r:.60}.")
+        return number
+
     def reader(self) -> Reader:
         return Reader(self._index, self.dataset.users)
 

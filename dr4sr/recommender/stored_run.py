@@ -1,12 +1,12 @@
 """A run's folder as its readers see it. Every path in it is relative, so it can be moved."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
-from dr4sr.config.load import for_variant, import_path
+from dr4sr.config.load import for_variant, import_path, source_settings
 from dr4sr.config.schema import Config
 from dr4sr.data.dataset import Dataset
 from dr4sr.data.stored import open_dataset
@@ -57,10 +57,13 @@ class StoredRun(RunFolder):
         path: str | Path,
         model: str | type | None = None,
         at: tuple[Record, str] | None = None,
+        source: Mapping[str, Any] | None = None,
     ) -> None:
         super().__init__(path)
         self.record, self.variant = at or self.served()
         self._named = import_path(model)
+        # The user's own sources, if the caller named them again, as settings.
+        self.sources = source_settings(source)
         if model:
             from dr4sr.models.plugins import forget_files
 

@@ -66,7 +66,7 @@ def read_sequences_file(where: str, reading: DataConfig, dataset: Dataset) -> Us
     known = given.keep((given.items >= 0) & (given.items < len(dataset.items)))
     if known.lengths.max() < 2:
         raise UserError(
-            f"{where} has no sequence with two of the log's items, such as {dataset.items.ids[0]!r}."
+            f"{where} has no sequence with two of the log's items, as {dataset.items.ids[0]!r}."
         )
     if lost := len(given.items) - len(known.items):
         say(f"{where}: left out {lost:,} of {len(given.items):,} events, whose items are unknown.")

@@ -80,6 +80,20 @@ class RunFolder:
             raise damaged(path, "it names no trained model")
         return Record(**content), variant
 
+    def exportable(self, variant: str | None) -> tuple[Record, str]:
+        """The served record or, for a variant that no model was trained on, one of `regenerate`.
+
+        There, the training set's own stage stands where a model's would.
+        """
+        name, served = (variant or "").lower(), self.serving()
+        records = [r for r in self.records() if not served or r.dataset == served.dataset]
+        if not served or (name and not any(name in record.trained for record in records)):
+            for record in reversed(records):
+                if record.command == "regenerate" and record.chosen and name in ("", record.chosen):
+                    stages = {record.chosen: {record.settings.seed: record.regenerated}}
+                    return record.model_copy(update={"trained": stages}), record.chosen
+        return self.served()
+
     def serving(self) -> Record | None:
         """The served record, if there is one that can be read."""
         with suppress(UserError):

@@ -11,7 +11,7 @@ from filelock import BaseFileLock, FileLock
 from pydantic import BaseModel, Field, ValidationError
 
 from dr4sr.artifacts.files import read_table, read_versioned, write_json, writing
-from dr4sr.artifacts.stopwatch import SPENT, timing
+from dr4sr.artifacts.stopwatch import timing
 from dr4sr.data.sequences import Ints
 from dr4sr.errors import UserError
 from dr4sr.evaluation.metrics import MISS
@@ -106,8 +106,9 @@ class Store:
                     write_json(draft / _MANIFEST, Artifact(path=draft, **facts).model_dump())
         if rank() == 0:
             with writing(draft):
-                for name in (CHECKPOINT, SPENT):
-                    (draft / name).unlink(missing_ok=True)
+                # The hidden files are the stopwatch's, and drafts that a kill left.
+                for path in (draft / CHECKPOINT, *draft.glob(".*")):
+                    path.unlink(missing_ok=True)
                 draft.rename(self._folder / key)
         gather(None)
 

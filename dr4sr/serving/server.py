@@ -49,6 +49,8 @@ def build_app(
             return await handler(request)
         except UserError as error:
             return _refusal(400, str(error))
+        except ConnectionError:  # The client left before its body was whole. Nobody reads this.
+            return _refusal(400, "The connection was lost.")
         except web.RequestPayloadError:
             return _refusal(400, "The body does not match its Content-Encoding or its length.")
         except web.HTTPClientError as error:

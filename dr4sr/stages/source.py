@@ -1,6 +1,7 @@
 """The stage that draws a source ahead of training, so that nothing after it needs its code."""
 
 from collections.abc import Mapping
+from copy import deepcopy
 from dataclasses import replace
 from typing import Any
 
@@ -35,7 +36,7 @@ def plan_source(space: Workspace, config: Config, name: str, inputs: Mapping[str
     if kind is None:
         reading = convert({"ties": "file-order"} | given, DataConfig, f"sources.{name}")
         found = read_sequences_file(where, reading, space.dataset)
-        settings = {"sequences": found.windows(config.model.max_length + 1, False)}
+        settings: dict[str, Any] = {"sequences": found.windows(config.model.max_length + 1, False)}
         identity = {"sequences": digest(found.sequences, found.users, config.model.max_length)}
         return Stage("source", title, space, _keep, settings, identity=identity)
     settings = {
@@ -44,8 +45,11 @@ def plan_source(space: Workspace, config: Config, name: str, inputs: Mapping[str
         "mixture": MixtureSettings.of(config, ORIGINAL),
         "model": config.model.name,
     }
-    facts = {"where": [kind.__name__, code_digest(kind)], "model": None}
-    facts |= {"train": [space.digests.train, space.dataset.mask_history]}  # type: ignore[dict-item]
+    facts = {
+        "where": [kind.__name__, code_digest(kind)],
+        "model": None,
+        "train": [space.digests.train, space.dataset.mask_history],
+    }
     return Stage("source", title, space, _draw, settings, inputs, facts)
 
 
@@ -63,7 +67,8 @@ def _keep(job: Job, sequences: UserSequences) -> Summary:
 def _draw(
     job: Job, where: str, arguments: dict[str, Any], mixture: MixtureSettings, model: str
 ) -> Summary:
-    data, count = mixture.data(job.dataset, job.inputs), PASSES
+    # A copy, since the user's code may write into what it is given.
+    data, count = deepcopy(mixture.data(job.dataset, job.inputs)), PASSES
     if "model" in job.inputs:
         trained = load_model(job.inputs["model"], job.dataset, model)
         data, count = replace(data, model=trained), _PASSES_OF_A_MODEL

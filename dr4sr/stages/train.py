@@ -1,6 +1,7 @@
 """The stage that trains a network on one variant and scores it."""
 
 from collections.abc import Mapping, Sequence
+from contextlib import nullcontext
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -20,12 +21,14 @@ from dr4sr.config.schema import (
     Variant,
 )
 from dr4sr.data.dataset import Dataset
+from dr4sr.data.fingerprints import digest
 from dr4sr.evaluation.metrics import METRICS, MISS, label, summarise
 from dr4sr.evaluation.ranking import rank_targets
 from dr4sr.evaluation.scorer import Scorer
 from dr4sr.losses.registry import build_loss, needs_kernel
 from dr4sr.models.baselines.popularity import Popularity
-from dr4sr.models.registry import build_model, model_identity, takes
+from dr4sr.models.plugins import blaming
+from dr4sr.models.registry import MODELS, build_model, model_identity, needs_times, takes
 from dr4sr.progress import say
 from dr4sr.runs.store import WEIGHTS, Artifact
 from dr4sr.stages.kernel import KERNEL
@@ -110,6 +113,9 @@ def plan_train(
     identity = {
         "split": space.digests.split,
         "side": side if takes(config.model.name, "side_data") else None,
+        "times": digest(space.dataset.timed().whole.times)
+        if needs_times(config.model.name)
+        else None,
         "model": model_identity(config.model),
         # A callback may change the result, so such a training never stands in for a plain one.
         "callbacks": [_describe(callback) for callback in callbacks] or None,
@@ -138,6 +144,7 @@ def score_splits(scorer: Scorer, job: Job, metric: str) -> Summary:
 
 
 def _train(job: Job, model: ModelConfig, task: TaskSettings, callbacks: Sequence[Any]) -> Summary:
+    job.dataset = job.dataset.timed() if needs_times(model.name) else job.dataset
     built, train = task.build(model, job.dataset, job.inputs), job.dataset.train
     schedule = task.training.scaled(len(train), len(train.items))
     if "rival" in job.inputs:
@@ -145,7 +152,8 @@ def _train(job: Job, model: ModelConfig, task: TaskSettings, callbacks: Sequence
 
         rounds = job.inputs["rival"].summary["rounds"]
         callbacks = [*callbacks, Pruning([figures["score"] for figures in rounds])]
-    history = job.fit(built, schedule, task.mixture.seed, callbacks)
+    with nullcontext() if model.name.lower() in MODELS else blaming(f"{model.name} failed"):
+        history = job.fit(built, schedule, task.mixture.seed, callbacks)
     write_tensors(job.folder / WEIGHTS, built.model.state_dict())
     if isinstance(built, PersonalizedTask):
         write_tensors(job.folder / PERSONALIZER, built.personalizer.state_dict())

@@ -45,7 +45,7 @@ def _blocks(result: Result, published: bool) -> Iterator[list[list[Entry]]]:
             row = [Entry("" if rows else model), Entry(name)]
             for (dataset, metric), mean, top in zip(columns, means[name], best, strict=True):
                 line = lines.get(dataset)
-                star = bool(line) and metric == JUDGED_BY and _key(line) in helped
+                star = line is not None and metric == JUDGED_BY and _key(line) in helped
                 bold = mean is not None and mean == top and len(variants) > 1
                 row.append(Entry(_figure(line, metric, published) if line else "", bold, star))
             rows.append(row)

@@ -119,7 +119,7 @@ class Tables(nn.Module):
         own = (-torch.inf if self.mask else 3 / (1 + ages).sqrt()) * torch.ones_like(present)
         items = torch.cat([*offers, history, popular.expand(size, -1)], 1)
         places = torch.arange(items.shape[1], dtype=torch.int32).expand(size, -1)
-        # An item's offers are summed at one of their places. Nothing here reads the whole catalogue.
+        # An item's offers are summed at one of their places, whatever the catalogue's size.
         home = scratch[:size].scatter_(1, items, places).gather(1, items).long()
         totals = torch.where(home == places, self.prior.take(items), -torch.inf)
         totals.scatter_add_(1, home, torch.cat([*votes, own, torch.zeros(size, count)], 1))

@@ -1,5 +1,6 @@
-"""Checks for your own models."""
+"""Checks for your own models and sources."""
 
 from dr4sr.testing.conformance import check_encoder
+from dr4sr.testing.sources import check_source
 
-__all__ = ["check_encoder"]
+__all__ = ["check_encoder", "check_source"]

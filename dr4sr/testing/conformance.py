@@ -11,14 +11,25 @@ from torch import Tensor
 from torch.nn.attention import SDPBackend, sdpa_kernel
 
 from dr4sr.artifacts.files import read_tensors, write_tensors
+from dr4sr.config.schedule import Schedule
 from dr4sr.config.schema import ModelConfig
 from dr4sr.config.typed import arguments_for
 from dr4sr.data.batch import Batch
-from dr4sr.data.sequences import Sequences
+from dr4sr.data.dataset import Dataset, HeldOut
+from dr4sr.data.provenance import UserSequences
+from dr4sr.data.sequences import Sequences, offsets_of
+from dr4sr.data.vocabulary import Vocabulary
 from dr4sr.errors import UserError
+from dr4sr.losses.softmax import SoftmaxLoss
 from dr4sr.models.encoder import Encoder
+from dr4sr.models.model import Model
 from dr4sr.models.plugins import blaming, forget_files
 from dr4sr.models.registry import construct, find_model, supplied_arguments
+from dr4sr.models.similarity import Dot
+from dr4sr.regeneration.mixture import Mixture
+from dr4sr.regeneration.source import SourceData
+from dr4sr.training.loop import fit
+from dr4sr.training.target import TargetTask
 
 _ITEMS = 30
 
@@ -29,7 +40,9 @@ class _Trial:
     def __init__(self, kind: type[Encoder], config: ModelConfig) -> None:
         lengths = np.minimum([3, 1, config.max_length, 7, 2, 7], config.max_length)
         items = np.random.default_rng(0).integers(_ITEMS, size=lengths.sum())
-        self.batch = Batch(Sequences.from_lengths(items, lengths), np.arange(len(lengths)))
+        times = np.cumsum(items + 1.0) if kind.needs_times else None
+        self.batch = Batch(Sequences(items, offsets_of(lengths), times), np.arange(len(lengths)))
+        self.config = config
         offered = supplied_arguments(config, _ITEMS, self.batch.sequences)
         arguments = arguments_for(kind, config.args, "model.args", tuple(offered))
         self.build = lambda: construct(kind, arguments, **offered).eval()
@@ -108,7 +121,7 @@ def _second_derivative(trial: _Trial) -> None:
         gradients = torch.autograd.grad(loss, inputs, create_graph=True, allow_unused=True)
         _require(gradients[0] is not None, "No gradient reaches the item embeddings.")
         torch.stack(
-            [tensor.square().sum() for tensor in gradients if tensor is not None]
+            [tensor.abs().square().sum() for tensor in gradients if tensor is not None]
         ).sum().backward()
     curvatures = [tensor.grad for tensor in inputs if tensor.grad is not None]
     _require(
@@ -140,6 +153,22 @@ def _save_and_load(trial: _Trial) -> None:
     _same(trial.output(), before, fault)
 
 
+def _training(trial: _Trial) -> None:
+    """Real steps, with the optimizer, the encoder's own loss, averaging and a checkpoint."""
+    sequences, config = trial.batch.sequences, trial.config
+    nothing = HeldOut(sequences.items[:0], sequences.take(slice(0)), sequences.items[:0])
+    names = Vocabulary(map(str, range(_ITEMS)))
+    dataset = Dataset("trial", names, names, sequences, sequences, nothing, nothing, False)
+    originals = UserSequences.of(sequences, trial.batch.users)
+    data = SourceData(_ITEMS, 0, config.max_length, False, sequences, originals)
+    model = Model(_ITEMS, config.width, config.max_length, trial.encoder, Dot())
+    task = TargetTask(model, SoftmaxLoss(), Mixture({"original": 1}, {}, data, Schedule()), dataset)
+    with TemporaryDirectory() as folder:
+        for rounds in (1, 2):
+            schedule = Schedule(round_steps=2, max_rounds=rounds, average_steps=2)
+            fit(task, schedule, checkpoint=Path(folder, "checkpoint"), title="A trial training")
+
+
 _Check = Callable[[_Trial], None]
 # Without these, the others would fail for the same cause.
 _FIRST: dict[str, _Check] = {"shapes": _shapes, "repeatability": _repeatability}
@@ -150,6 +179,7 @@ _OTHERS: dict[str, _Check] = {
     "second derivative": _second_derivative,
     "mixed precision": _mixed_precision,
     "save and load": _save_and_load,
+    "training": _training,
 }
 
 

@@ -32,6 +32,8 @@ def hypergradient(
     gradients = _gradient([inner_loss], inner_parameters, create_graph=True)
     # A parameter with a constant gradient has no row in H and no mixed derivative.
     used = [index for index, gradient in enumerate(gradients) if gradient.grad_fn is not None]
+    if not used:
+        return [torch.zeros_like(parameter) for parameter in outer_parameters]
     gradients = tuple(gradients[index] for index in used)
     parameters = [inner_parameters[index] for index in used]
 

@@ -34,8 +34,9 @@ def build_optimizers(task: Task[Any], schedule: Schedule) -> list[Optimizer]:
         decayed: dict[str, Any] = {"params": dense, "weight_decay": weight_decay}
         return [torch.optim.Adagrad([decayed, {"params": sparse}], rate)]
     if dense:
+        fused = not any(parameter.is_complex() for parameter in dense)
         optimizers.append(
-            torch.optim.Adam(dense, rate, betas, weight_decay=weight_decay, fused=True)
+            torch.optim.Adam(dense, rate, betas, weight_decay=weight_decay, fused=fused)
         )
     if sparse:
         optimizers.append(torch.optim.SparseAdam(sparse, rate, betas))
@@ -65,7 +66,7 @@ def restore_optimizers(optimizers: list[Optimizer], tensors: Mapping[str, Tensor
     for key, value in tensors.items():
         number, parameter, name = key.split(".")
         # SparseAdam counts its steps in a Python integer.
-        restored = value if value.is_floating_point() else int(value)
+        restored = int(value) if value.dtype == torch.int64 else value
         states[int(number)]["state"].setdefault(int(parameter), {})[name] = restored
     for optimizer, state in zip(optimizers, states, strict=True):
         optimizer.load_state_dict(state)

@@ -38,6 +38,14 @@ class TrainingSet(Protocol):
     def sample(self, count: int, rng: np.random.Generator) -> Batch: ...
 
 
+def _sum_of_parameters(module: nn.Module) -> Tensor:
+    """A sparse table must get a sparse gradient, so it is read as a step reads it."""
+    lazy = [m for m in module.modules() if isinstance(m, nn.Embedding) and m.sparse]
+    dense = [p for p in module.parameters() if not any(p is table.weight for table in lazy)]
+    rows = [table(table.weight.new_zeros(1, dtype=torch.int64)) for table in lazy]
+    return torch.stack([tensor.sum().real for tensor in (*dense, *rows)]).sum()
+
+
 class TargetTask(Task[Batch]):
     def __init__(
         self, model: Model, loss: Loss, data: TrainingSet, dataset: Dataset, metric: str = JUDGED_BY
@@ -53,6 +61,8 @@ class TargetTask(Task[Batch]):
 
     def loss(self, batch: Batch, weighted: bool = True) -> Tensor:
         model = self.model
+        if not len(batch.examples):  # DDP wants a gradient for every parameter all the same.
+            return 0 * _sum_of_parameters(self)
         batch, table = model.completed(batch), model.table()
         states, examples = model.queries(batch, table), batch.examples
         queries, items = (
@@ -119,7 +129,8 @@ class PersonalizedTask(TargetTask):
             return
         rng = np.random.default_rng(int(torch.randint(1 << 62, ())))
         size, device = self.config.batch_size, self.model.device
-        with self._twice_differentiable():
+        # A difference of Hessian-vector products is too fine for bfloat16.
+        with self._twice_differentiable(), torch.autocast(device.type, enabled=False):
             gradients = hypergradient(
                 self.loss(self.original.sample(size, rng).to(device), weighted=False),
                 self.loss(self.data.sample(size, rng).to(device)),

@@ -41,4 +41,4 @@ class Passes(SequenceSource):
         self.passes = passes
 
     def draw(self, rng: np.random.Generator) -> UserSequences:
-        return self.passes[rng.integers(len(self.passes))]
+        return self.passes[int(rng.integers(len(self.passes)))]

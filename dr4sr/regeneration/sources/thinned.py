@@ -1,5 +1,7 @@
 """Copies of the originals, drawn afresh each epoch, with items dropped and neighbours swapped."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from dr4sr.config.bounds import NonNegative, Rate
@@ -15,7 +17,7 @@ def thin(
 ) -> Sequences:
     kept = whole.keep(rng.random(len(whole.items)) >= drop)
     places = kept.positions + rng.normal(0, jitter, len(kept.items))
-    return Sequences(kept.items[np.lexsort((places, kept.owners))], kept.offsets)
+    return replace(kept, items=kept.items[np.lexsort((places, kept.owners))])
 
 
 class Thinned(SequenceSource):
