@@ -19,9 +19,14 @@ class TeacherConfig(Section):
     # The items that it scores for a prefix, and the prefix's last items that it reads.
     candidates: Annotated[int, Bounds(8, 1024)] = 128
     recent: Annotated[int, Bounds(1, 200)] = 20
-    hidden: Count = 32
+    hidden: Count = 64
     training: Schedule = Schedule(
-        batch_size=128, learning_rate=1e-2, decay="linear", round_steps=300, max_rounds=1
+        batch_size=128,
+        learning_rate=1e-2,
+        decay="linear",
+        weight_decay=3e-4,
+        round_steps=600,
+        max_rounds=1,
     )
 
 
@@ -33,7 +38,7 @@ class LabelConfig(Section):
     # Each fold of the users is labelled from the other folds' counts. 1 uses all the counts.
     folds: Annotated[int, Bounds(1, 20)] = 1
     # The thinned copies of each sequence that get targets, and the sequences written for each.
-    thinned: Annotated[int, Bounds(1, 100)] = 4
+    thinned: Annotated[int, Bounds(1, 100)] = 3
     written: Annotated[int, Bounds(1, 100)] = 10
     # The chance that an item is the teacher's and not the source's: 0 restricted, 1 generalized.
     gamma: Share = 1.0

@@ -6,9 +6,10 @@ import numpy as np
 from scipy.sparse import csr_array, diags_array
 
 from dr4sr.data.examples import Floats
+from dr4sr.data.pair_counts import pair_counts
 from dr4sr.data.sequences import Ints, spans
 from dr4sr.teacher.events import Events
-from dr4sr.teacher.neighbours import Cells, Neighbours, largest_of, rows_by_item
+from dr4sr.teacher.neighbours import Cells, largest_of, rows_by_item
 
 PAIR_VALUES = ("next", "near", "before", "together", "soon", "strong", "lift", "mutual lift")
 ITEM_VALUES = 9
@@ -16,6 +17,7 @@ _NEAR, _TOGETHER = 10, 50
 # One very popular item's pairs are summed in parts of this many of its events.
 _MOST_STARTS = 100_000
 _HOP_WIDTH = 48
+_MOST_CELLS = 16_000_000
 _HOP_BLOCK = 2048
 _HALF_LIVES = (0.2, 0.05, 0.01)
 
@@ -65,17 +67,37 @@ def _pairs(events: Events, starts: Ints) -> tuple[Ints, list[Floats]]:
     return keys, [*weights, soon, strong]
 
 
-def two_hop_cells(pairs: Neighbours) -> Iterator[Cells]:
-    """The cosine between two items' rows of mutual lift, which links items that never met."""
-    rng, rows = np.random.default_rng(0), pairs.matrix(PAIR_VALUES.index("mutual lift"), _HOP_WIDTH)
-    rows = diags_array(1 / np.sqrt(rows.power(2).sum(1) + 1e-9)) @ rows
+def lift_table(events: Events) -> csr_array:
+    """`near` over the square root of both items' counts, with far more neighbours than are kept."""
+    sequences, count, rng = events.sequences, events.item_count, np.random.default_rng(0)
+    scale, width = diags_array(1 / np.sqrt(events.counts + 5.0)), max(_MOST_CELLS // count, 32)
+    table = csr_array((count, count), dtype=np.float32)
+    for starts in rows_by_item(sequences, count, _NEAR):
+        near = pair_counts(sequences, count, _NEAR, 0.5, starts)
+        table += largest_of(csr_array(scale @ near @ scale, dtype=np.float32), width, rng)
+    table.setdiag(0)
+    return table
+
+
+def two_hop_cells(table: csr_array, onward: bool) -> Iterator[Cells]:
+    """Links between items that may never have met.
+
+    Each is the cosine of one item's row with the other's row or, if `onward`, with its column.
+    """
+    rng = np.random.default_rng(0)
+    rows = _unit_rows(largest_of(table, _HOP_WIDTH, rng))
+    others = _unit_rows(csr_array(table.T)) if onward else rows
     # Cut as well, or an item in many rows would cost the square of their number.
-    columns = largest_of(csr_array(rows.T), _HOP_WIDTH, rng)
+    columns = largest_of(csr_array(others.T), _HOP_WIDTH, rng)
     for first in range(0, rows.shape[0], _HOP_BLOCK):
         cells = (rows[first : first + _HOP_BLOCK] @ columns).tocoo()
         own = cells.row.astype(np.int64) + first
         cosines = np.where(own == cells.col, 0, cells.data)
-        yield own, cells.col, cosines, cosines[:, None]
+        yield own, cells.col, cosines, np.sqrt(cosines)[:, None]
+
+
+def _unit_rows(table: csr_array) -> csr_array:
+    return csr_array(diags_array(1 / np.sqrt(table.power(2).sum(1) + 1e-9)) @ table)
 
 
 def item_values(events: Events) -> Floats:

@@ -44,13 +44,6 @@ class Neighbours(nn.Module):
             for table, found in ((self.items, columns), (self.votes, votes), (self.values, values)):
                 table.numpy()[rows[cells], places] = found[cells]
 
-    def matrix(self, value: int, width: int) -> csr_array:
-        """One of the values, for each item's first `width` neighbours."""
-        items, values = self.items[:-1, :width].numpy(), self.values[:-1, :width, value].numpy()
-        kept, count = items < len(items), len(items)
-        parts = values[kept].astype(np.float32), items[kept], offsets_of(kept.sum(1))
-        return csr_array(parts, (count, count))
-
 
 def largest(rows: Ints, values: Floats, count: int, rng: np.random.Generator) -> tuple[Ints, Ints]:
     """The cells with each row's `count` largest positive values, and their places in their rows.

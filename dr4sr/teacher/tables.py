@@ -7,16 +7,27 @@ from itertools import pairwise
 import numpy as np
 import torch
 import torch.nn.functional as F
+from scipy.sparse import csr_array
 from torch import Tensor, nn
 
 from dr4sr.data.sequences import Ints, Sequences
 from dr4sr.data.windows import chunk_bounds
 from dr4sr.teacher.content import similar_cells
-from dr4sr.teacher.counts import ITEM_VALUES, PAIR_VALUES, item_values, pair_cells, two_hop_cells
+from dr4sr.teacher.counts import (
+    ITEM_VALUES,
+    PAIR_VALUES,
+    item_values,
+    lift_table,
+    pair_cells,
+    two_hop_cells,
+)
 from dr4sr.teacher.events import Events
+from dr4sr.teacher.factors import factorise
 from dr4sr.teacher.neighbours import Neighbours
 
 _PAIR_WIDTH, _HOP_WIDTH, _CONTENT_WIDTH = 96, 48, 48
+# Of the factors of mutual lift, fine and coarse, and of lift.
+_RANKS = (128, 32, 128)
 _POOLINGS = 4
 # How far back a prefix's own items are masked, or offered as repeats.
 _HISTORY = 1000
@@ -40,39 +51,48 @@ class Candidates:
 class Tables(nn.Module):
     item_values: Tensor
     prior: Tensor
+    # For each item: its factors and then its content, and its factor as the earlier of a pair.
     vectors: Tensor
+    earlier: Tensor
 
     def __init__(
         self, item_count: int, widths: Sequence[int], candidates: int, recent: int, mask: bool
     ) -> None:
         """`widths` are those of each kind of content. With `mask`, no item is ever repeated."""
         super().__init__()
-        self.item_count, self.widths, self.recent, self.mask = (
-            item_count,
-            list(widths),
-            recent,
-            mask,
-        )
+        self.item_count, self.recent, self.mask = item_count, recent, mask
+        self.ranks, self.widths = [min(rank, item_count) for rank in _RANKS], list(widths)
         self.candidate_count = min(candidates, item_count)
         self.pairs = Neighbours(item_count, _PAIR_WIDTH, len(PAIR_VALUES))
         self.hops = Neighbours(item_count, _HOP_WIDTH, 1)
+        self.onward = Neighbours(item_count, _HOP_WIDTH, 1)
         self.similar = Neighbours(item_count, _CONTENT_WIDTH * bool(widths), 1)
         self.register_buffer("item_values", torch.zeros(item_count + 1, ITEM_VALUES))
         self.register_buffer("prior", torch.zeros(item_count + 1))
-        self.register_buffer("vectors", torch.zeros(item_count + 1, sum(widths)))
+        self.register_buffer("vectors", torch.zeros(item_count + 1, sum([*self.ranks, *widths])))
+        self.register_buffer("earlier", torch.zeros(item_count + 1, self.ranks[2]))
 
     @property
     def _tables(self) -> list[Neighbours]:
-        return [self.pairs, self.hops, *[self.similar] * bool(self.widths)]
+        return [self.pairs, self.hops, self.onward, *[self.similar] * bool(self.widths)]
 
     @property
     def feature_count(self) -> int:
-        pooled = sum(table.values.shape[2] for table in self._tables) + len(self.widths)
+        pooled = sum(table.values.shape[2] for table in self._tables) + len(
+            self.ranks + self.widths
+        )
         return _POOLINGS * (pooled + (not self.mask)) + ITEM_VALUES + _PREFIX_VALUES
 
     def count(self, events: Events) -> None:
         self.pairs.fill(pair_cells(events))
-        self.hops.fill(two_hop_cells(self.pairs))
+        lift = lift_table(events)
+        mutual = csr_array(lift + lift.T)
+        self.hops.fill(two_hop_cells(mutual, onward=False))
+        self.onward.fill(two_hop_cells(lift, onward=True))
+        fine, coarse, later = self.vectors[:-1, : sum(self.ranks)].split(self.ranks, 1)
+        for factors in (fine, coarse):
+            factors.copy_(factorise(mutual, factors.shape[1])[0])
+        self.earlier[:-1], later[:] = factorise(lift, later.shape[1])
         self.item_values[:-1] = torch.from_numpy(item_values(events))
         # Lately popular items fill the places that no neighbour takes.
         self.prior[:] = 0.1 * self.item_values[:, 2] + 0.02 * self.item_values[:, 0]
@@ -80,9 +100,9 @@ class Tables(nn.Module):
 
     def read_content(self, kinds: Sequence[Tensor]) -> None:
         if kinds:
-            self.vectors[:-1] = torch.cat(list(kinds), 1)
+            self.vectors[:-1, sum(self.ranks) :] = joint = torch.cat(list(kinds), 1)
             jitter = torch.rand(self.item_count, generator=torch.Generator().manual_seed(0))
-            joint = self.vectors[:-1] / len(kinds) ** 0.5
+            joint = joint / len(kinds) ** 0.5
             self.similar.fill(similar_cells(joint, 1e-3 * jitter, _CONTENT_WIDTH))
 
     @torch.no_grad()
@@ -138,10 +158,15 @@ class Tables(nn.Module):
             self._pooled(table, last, found.unflatten(1, (last.shape[1], -1)), weights)
             for table, found in zip(self._tables, by_table, strict=True)
         ]
-        if self.widths:
-            queries = (weights @ F.embedding(last, self.vectors)).split(self.widths, 2)
-            keys = F.embedding(chosen, self.vectors).split(self.widths, 2)
-            features += [key @ query.mT for query, key in zip(queries, keys, strict=True)]
+        queries, keys = (
+            list(vectors.split(self.ranks + self.widths, 2))
+            for vectors in (
+                weights @ F.embedding(last, self.vectors),
+                F.embedding(chosen, self.vectors),
+            )
+        )
+        queries[2] = weights @ F.embedding(last, self.earlier)
+        features += [(query @ key.mT).mT for query, key in zip(queries, keys, strict=True)]
         if not self.mask:
             index = repeats[:, :, None].expand(-1, -1, _POOLINGS)
             sums = torch.zeros(size, count + 1, _POOLINGS)
