@@ -16,16 +16,15 @@ from typing import Any
 
 import torch
 from diversity_map import Problem, dppnet_sampling, map_growth, map_speedup
-from diversity_models import DATASETS, SETTINGS, SOFTMAX, context_of
-from dr4sr.pipeline.context import Context
-from dr4sr.pipeline.diversity import diversifier
-from dr4sr.pipeline.simulation import simulated
-from dr4sr.pipeline.variants import train_variant
-from dr4sr.recommender.diversifier import Diversifier
+from diversity_models import DATASETS, SETTINGS, SOFTMAX, Context, built, context_of
 
 from dr4sr.config.diversity import PLAIN
-from dr4sr.config.load import changed
+from dr4sr.recommender.loading import load_model
+from dr4sr.recommender.recommender import Recommender
 from dr4sr.rerank.dppnet import DppNetReranker
+from dr4sr.stages.diversify import plan_diversify
+from dr4sr.stages.reranker import plan_network
+from dr4sr.stages.simulate import plan_simulate
 
 RESULTS = Path(__file__).parent / "results" / "diversity.json"
 BUDGET = "2%"
@@ -62,32 +61,30 @@ SPLITS = ("validation", "test")
 Facts = dict[str, Any]
 
 
-def judge_of(context: Context, features: str = "both") -> Diversifier:
-    settings = {"diversify.max_accuracy_loss": BUDGET, "rerank.features": features}
-    context = context.using(changed(context.config, settings))
-    return diversifier(context, "original", train_variant(context, "original"))
+def judged(context: Context, method: str, features: str = "both") -> Facts:
+    own = context.using({"diversify.max_accuracy_loss": BUDGET, "rerank.features": features})
+    return built(plan_diversify(own.model(), own.rerankers(), method, None)).output().summary
 
 
 def lists(context: Context) -> Facts:
     """Each method at the strength that the budget chose on validation."""
     facts: Facts = {}
     for features, methods in METHODS.items():
-        judge = judge_of(context, features)
-        plain = facts[PLAIN] = judge.judged(PLAIN).summary
+        accuracy, diversity = context.rerankers().judged_by
+        plain = facts[PLAIN] = judged(context, PLAIN, features)
         facts[features] = {}
         for method in methods:
-            row = facts[features][method] = judge.judged(method).summary
+            row = facts[features][method] = judged(context, method, features)
             for split in SPLITS:
                 ours, before = row[split], plain[split]
-                ours["coverage_gain"] = ours[judge.diversity] / before[judge.diversity] - 1
-                ours["ndcg_loss"] = 1 - ours[judge.accuracy] / before[judge.accuracy]
+                ours["coverage_gain"] = ours[diversity] / before[diversity] - 1
+                ours["ndcg_loss"] = 1 - ours[accuracy] / before[accuracy]
     return facts
 
 
 def trained_with(context: Context, settings: str, splits: tuple[str, ...]) -> Facts:
-    changes = dict(one.split("=") for one in settings.split())
-    judge = judge_of(context.using(changed(context.config, changes)))
-    metrics, trained = judge.judged(PLAIN).summary, judge.trained.summary
+    own = context.using(dict(change.split("=") for change in settings.split()))
+    metrics, trained = judged(own, PLAIN), own.model().output().summary
     return {split: metrics[split] for split in splits} | {
         "best_step": trained["rounds"][trained["best_round"]]["step"],
         "last_step": trained["rounds"][-1]["step"],
@@ -102,8 +99,8 @@ def losses(context: Context) -> Facts:
     facts = {}
     for name, settings in LOSSES.items():
         runs = [
-            trained_with(context.seeded(seed), f"{settings} {UNTIL_STOPPED}", SPLITS)
-            for seed in range(SEEDS.get((context.dataset.name, name), 1))
+            trained_with(context.using({"seed": seed}), f"{settings} {UNTIL_STOPPED}", SPLITS)
+            for seed in range(SEEDS.get((context.space.dataset.name, name), 1))
         ]
         facts[name] = {
             split: {metric: fmean(run[split][metric] for run in runs) for metric in runs[0][split]}
@@ -116,18 +113,25 @@ def losses(context: Context) -> Facts:
 
 
 def simulation(context: Context) -> Facts:
-    return simulated(context.using(replace(context.config, seeds=SIMULATED_SEEDS)))
+    config = replace(context.config, seeds=SIMULATED_SEEDS)
+    return built(plan_simulate(context.model(), config)).output().summary
 
 
 def timing(context: Context) -> Facts:
     """With the model's 64-wide embeddings, and the first test users' best candidates."""
-    judge, test = judge_of(context, "embeddings"), context.dataset.test
+    own, dataset = context.using({"rerank.features": "embeddings"}), context.space.dataset
+    model, test = load_model(own.model().output(), dataset), dataset.test
+    rerankers = replace(own.rerankers(), embeddings=model.item_vectors())
+    plain = Recommender(model, dataset, own.config, "original")
 
     def problem(users: int, candidates: int) -> Problem:
-        best = judge.plain.lists(test.histories.take(slice(users)), test.users[:users], candidates)
-        return Problem(judge.features, torch.from_numpy(best.items), torch.from_numpy(best.scores))
+        best = plain.lists(test.histories.take(slice(users)), test.users[:users], candidates)
+        return Problem(
+            rerankers.features, torch.from_numpy(best.items), torch.from_numpy(best.scores)
+        )
 
-    usual, learned = problem(10_000, 500), judge.reranker("dppnet", judge.rerank)
+    network = built(plan_network(own.model(), own.rerankers(), "dppnet", None)).output()
+    usual, learned = problem(10_000, 500), rerankers.build("dppnet", rerankers.rerank, network)
     assert isinstance(learned, DppNetReranker)
     return {
         "speed": map_speedup(usual),

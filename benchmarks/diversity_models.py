@@ -1,13 +1,17 @@
 """The models that the diversity benchmarks share. Each is trained once, and kept in RUNS."""
 
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from dr4sr.pipeline.context import Context
-
-from dr4sr.config.load import load_config
+from dr4sr.config.load import changed, load_config
+from dr4sr.config.schema import Config
 from dr4sr.data.load import load_dataset
+from dr4sr.experiment.build import build
+from dr4sr.experiment.plan import Planner
+from dr4sr.recommender.reranking import Rerankers
 from dr4sr.runs.store import Store
+from dr4sr.stages.stage import Stage, Workspace
 
 DATASETS = ("beauty", "toys")
 SOFTMAX = "sampled-softmax"
@@ -24,6 +28,7 @@ SETTINGS: dict[str, Any] = {
         "batch_events": 1700,
         "optimizer": "adam",
         "learning_rate": 3e-3,
+        "warmup_steps": 0,
         "beta2": 0.999,
         "weight_decay": None,
         "embedding_updates": "auto",
@@ -37,6 +42,26 @@ SETTINGS: dict[str, Any] = {
 }
 
 
+@dataclass(frozen=True)
+class Context:
+    space: Workspace
+    config: Config
+
+    def using(self, settings: dict[str, Any]) -> "Context":
+        return Context(self.space, changed(self.config, settings))
+
+    def model(self) -> Stage:
+        return built(Planner(self.space).variant(self.config, "original"))
+
+    def rerankers(self) -> Rerankers:
+        return Planner(self.space).rerankers(self.config, has_embeddings=True)
+
+
+def built(stage: Stage) -> Stage:
+    build([stage])
+    return stage
+
+
 def context_of(runs: Path, name: str, loss: str = SOFTMAX) -> Context:
     config = load_config("default", settings=SETTINGS, loss=loss)
-    return Context.of(load_dataset(name, config.data), config, Store(runs / name))
+    return Context(Workspace(load_dataset(name, config.data), Store(runs / name)), config)

@@ -260,7 +260,9 @@ def simulate(data: Data, **options: Unpack[opt.StageOptions]) -> results.Simulat
 
 
 def reproduce(
-    table: Annotated[str, Option("table3, table4, sweeps or controls.", positional=True)],
+    table: Annotated[
+        str, Option("table3, table4, sweeps, controls or augmentations.", positional=True)
+    ],
     *,
     datasets: Annotated[Names, Option("Benchmarks, demo or your own logs, with commas.")] = None,
     models: Annotated[Names, Option("The models, with commas.")] = None,
@@ -272,7 +274,7 @@ def reproduce(
     rows: Annotated[str | Path | None, Option("The CSV of cells. By default OUT/rows.csv.")] = None,
     **options: Unpack[opt.JobOptions],
 ) -> results.ReproduceResult:
-    """Measure one of the paper's tables, under the paper preset unless another is named."""
+    """Measure one of the paper's tables under its preset, or compare the augmentations."""
     from dr4sr.tables.reproduce import reproduce_table
 
     names = {"datasets": datasets, "models": models, "variants": variants}

@@ -41,7 +41,7 @@ def progress(title: str, total: int) -> Iterator[Callable[..., None]]:
         TextColumn("{task.fields[note]}", markup=False),
     )
     with Progress(
-        *columns, console=console, transient=True, disable=not console.is_terminal
+        *columns, console=console, transient=True, disable=not console.is_interactive
     ) as bar:
         task = bar.add_task(printable(title), total=total, note="")
         last_line = time.monotonic()
@@ -50,7 +50,7 @@ def progress(title: str, total: int) -> Iterator[Callable[..., None]]:
             nonlocal last_line
             state = bar.tasks[0]
             bar.update(task, completed=done, total=total, note=note or state.fields["note"])
-            if not console.is_terminal and time.monotonic() - last_line > _SECONDS_BETWEEN_LINES:
+            if not console.is_interactive and time.monotonic() - last_line > _SECONDS_BETWEEN_LINES:
                 last_line = time.monotonic()
                 left = timedelta(seconds=round(state.time_remaining or 0))
                 say(f"{title}: {done:,} of {state.total:,}, {left} left. {state.fields['note']}")

@@ -22,10 +22,15 @@ def rank() -> int:
 
 
 def _group() -> Any:
+    import torch
     import torch.distributed as dist
 
     if not dist.is_initialized():
-        dist.init_process_group()
+        # Objects are gathered through Gloo, so that none lands on the first rank's GPU.
+        with_gpu = torch.cuda.is_available() and dist.is_nccl_available()
+        if with_gpu:
+            torch.cuda.set_device(int(os.environ["LOCAL_RANK"]) % torch.cuda.device_count())
+        dist.init_process_group("cpu:gloo,cuda:nccl" if with_gpu else "gloo")
     return dist
 
 

@@ -5,4 +5,4 @@ import sys
 from dr4sr.cli.main import main
 
 if __name__ == "__main__":
-    main(["run", *sys.argv[1:]])
+    main(["run", *sys.argv[1:]], command_line=True)

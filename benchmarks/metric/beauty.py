@@ -9,18 +9,19 @@ from functools import cache
 from pathlib import Path
 
 import numpy as np
-from dr4sr.recommender.weights import load_scorer
-from dr4sr.tables.cells import train_cells
 from shared import RESULTS, save, saved
 
 import dr4sr
-from dr4sr.config.load import for_variant, load_config
+from dr4sr.config.load import load_config
 from dr4sr.data.load import load_dataset
 from dr4sr.evaluation.metrics import per_user, summarise
 from dr4sr.evaluation.ranking import rank_targets
+from dr4sr.experiment.build import build
 from dr4sr.experiment.intervals import paired_interval
-from dr4sr.recommender.stored_run import stored_ranks
-from dr4sr.tables.plan import Cell, Line
+from dr4sr.experiment.plan import Planner
+from dr4sr.recommender.loading import load_model
+from dr4sr.runs.store import Store
+from dr4sr.stages.stage import Workspace
 
 MODELS = ("popularity", "mf", "cml", "transcf", "lrml", "mrmn")
 STRANGERS = 5000
@@ -28,13 +29,14 @@ STRANGERS = 5000
 
 @cache
 def stage_of(runs: Path, model: str):
-    cell = Cell(Line("beauty", model, "default", "original"), 0)
-    return next(train_cells([cell], load_config(), runs))[1]
+    config = load_config(model=model)
+    space = Workspace(load_dataset("beauty", config.data), Store(runs / "beauty"))
+    build([stage := Planner(space).variant(config, "original")])
+    return stage.output()
 
 
 def scorer_of(runs: Path, model: str, dataset):
-    config = for_variant(load_config(model=model), "original")[0]
-    return load_scorer(stage_of(runs, model), config, dataset)
+    return load_model(stage_of(runs, model), dataset)
 
 
 if __name__ == "__main__":
@@ -47,10 +49,10 @@ if __name__ == "__main__":
         cell = {"datasets": "beauty", "models": model, "variants": "original", "preset": "default"}
         dr4sr.reproduce("table3", **cell, out=runs, rows=RESULTS.with_name("accuracy.csv"))
         stage = stage_of(runs, model)
-        ranks = stored_ranks(stage, "test")
+        ranks = stage.ranks("test")
         facts = {split: stage.summary[split] for split in ("validation", "test")}
         for other in MODELS[: min(MODELS.index(model), 2)]:
-            pair = ranks, stored_ranks(stage_of(runs, other), "test")
+            pair = ranks, stage_of(runs, other).ranks("test")
             gains = (per_user(one, "ndcg@10")[None] for one in pair)
             facts[f"ndcg@10 over {other}"] = asdict(paired_interval(*gains))
         unknown = rank_targets(scorer_of(runs, model, dataset), strangers, dataset.mask_history)

@@ -10,7 +10,7 @@ from pathlib import Path
 
 import numpy as np
 import torch
-from shared import save, saved, train
+from shared import LAST_EVENTS, save, saved, train
 
 from dr4sr.config.data import DataConfig
 from dr4sr.data.dataset import Dataset
@@ -106,7 +106,7 @@ def measure(scorer, dataset: Dataset) -> dict:
 
 if __name__ == "__main__":
     path = Path(os.environ["DR4SR_DATA"], "retailrocket-events.csv")
-    tuning = load_dataset(path, DataConfig(target_event="buy", repeats="allow"))
+    tuning = load_dataset(path, DataConfig(target_event="buy", repeats="allow", **LAST_EVENTS))
     final = up_to_test(tuning)
     for name, recent in (("most bought", False), ("latest items", True)):
         if name not in saved("events"):

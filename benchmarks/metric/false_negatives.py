@@ -16,7 +16,7 @@ from dr4sr.config.schema import LossConfig
 from dr4sr.data.batch import Batch
 from dr4sr.data.examples import Examples
 from dr4sr.data.load import load_dataset
-from dr4sr.losses.registry import build_sampler
+from dr4sr.losses.samplers import build_sampler
 
 BATCHES, USERS, DRAWS = 200, 37, 20
 

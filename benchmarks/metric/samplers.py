@@ -5,7 +5,7 @@ from shared import save, saved, train
 
 from dr4sr.config.load import load_config
 from dr4sr.data.load import load_dataset
-from dr4sr.evaluation.metrics import MISS, summarise
+from dr4sr.evaluation.metrics import DEPTH, MISS, summarise
 from dr4sr.recommender.recommender import Recommender
 
 # A plain triplet loss, as Tran et al. train it, under CML's own optimiser.
@@ -42,7 +42,7 @@ if __name__ == "__main__":
             continue
         model, facts = train(dataset, settings)
         recommender = Recommender(model, dataset, config, "original")
-        lists = recommender.lists(test.histories, test.users, MISS - 1).items
+        lists = recommender.lists(test.histories, test.users, DEPTH).items
         hits, top = lists == test.targets[:, None], lists[:, :10]
         facts |= {
             "test": summarise(np.where(hits.any(1), hits.argmax(1) + 1, MISS)),

@@ -5,17 +5,15 @@ import time
 from pathlib import Path
 from typing import Any
 
-from dr4sr.pipeline.context import Context
-from dr4sr.pipeline.material import OriginalMaterial
-from dr4sr.pipeline.target import build_task
-
 from dr4sr.config.load import for_variant, load_config
 from dr4sr.data.dataset import Dataset
 from dr4sr.models.model import Model
-from dr4sr.runs.store import Store
+from dr4sr.stages.train import TaskSettings
 from dr4sr.training.loop import fit
 
 RESULTS = Path(__file__).parents[1] / "results" / "metric-learning.json"
+# Each user's last events are held out, in the order of the file.
+LAST_EVENTS = {"split": "leave-one-out", "ties": "file-order", "bound_users": False}
 
 
 def saved(section: str) -> dict[str, Any]:
@@ -32,10 +30,10 @@ def save(section: str, name: str, facts: dict[str, Any]) -> None:
 def train(dataset: Dataset, settings: dict[str, Any]) -> tuple[Model, dict[str, Any]]:
     """A model on the original data, with the validation NDCG@20 of each round. No test is read."""
     config, variant = for_variant(load_config("default", settings=settings), "original")
-    material = OriginalMaterial(Context.of(dataset, config, Store(Path("unused"))))
-    start = time.process_time()
-    task = build_task(material, variant, material.mixture(variant.shares))
-    history = fit(task, material.context.schedule, config.seed, title=config.model.name)
+    start, train = time.process_time(), dataset.train
+    task = TaskSettings.of(config, variant).build(config.model, dataset)
+    schedule = config.training.scaled(len(train), len(train.items))
+    history = fit(task, schedule, config.seed, title=config.model.name)
     return task.model, {
         "rounds": [round(one["score"], 5) for one in history.rounds if "score" in one],
         "best_round": history.best_round,

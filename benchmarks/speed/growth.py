@@ -62,7 +62,10 @@ def stages(path: str) -> Facts:
     from dr4sr.stages.train import TaskSettings
     from dr4sr.training.optimizers import choose_updates
 
-    config, facts = load_config(), {}
+    config, facts = (
+        load_config(settings={"data.split": "leave-one-out", "data.bound_users": False}),
+        {},
+    )
 
     def note(name: str, measured: Facts) -> None:
         facts[name] = measured | {"peak_mb_so_far": peak_megabytes()}

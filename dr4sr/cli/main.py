@@ -8,6 +8,7 @@ from dr4sr import api
 from dr4sr.cli import recommend, show
 from dr4sr.cli.app import build_app
 from dr4sr.errors import UserError
+from dr4sr.experiment import jobs
 from dr4sr.progress import say
 
 COMMANDS: dict[Callable[..., Any], Callable[[Any], None]] = {
@@ -31,7 +32,8 @@ COMMANDS: dict[Callable[..., Any], Callable[[Any], None]] = {
 app = build_app(COMMANDS)
 
 
-def main(arguments: list[str] | None = None) -> None:
+def main(arguments: list[str] | None = None, command_line: bool = False) -> None:
+    jobs.command_line = command_line or arguments is None
     try:
         app(arguments, prog_name="dr4sr")
     except (UserError, OSError) as error:

@@ -189,7 +189,8 @@ class Config(Section):
     seed: Annotated[int, Bounds(0, 2**31)] = 0
     seeds: Annotated[int, Bounds(1, 1000)] | None = None
     device: str = "auto"
-    jobs: Annotated[int, Bounds(1, 256)] = 1
+    # Unset, the command line uses the cores that the memory allows, and Python uses one.
+    jobs: Annotated[int, Bounds(1, 256)] | None = None
     data: DataConfig = DataConfig()
     mining: MiningConfig = MiningConfig()
     pairing: PairingConfig = PairingConfig()

@@ -80,9 +80,9 @@ def _rank_known(
         queries = scorer.encode(seen, held_out.users[part])
         hidden = seen if mask_history else seen.keep(np.zeros(len(seen.items), bool))
         contenders = np.arange(len(targets))
-        if scorer.item_count >= _SCREENED_FROM and depth < len(rivals):
+        if queries.is_cpu and scorer.item_count >= _SCREENED_FROM and depth < len(rivals):
             contenders = _screen(scorer, queries, targets, hidden, rivals, column_of, depth)
-        ranks, size = np.full(len(targets), MISS), rows_per_block(scorer.item_count)
+        ranks, size = np.full(len(targets), MISS), rows_per_block(scorer.item_count, queries.is_cpu)
         for start in range(0, len(contenders), size):
             block = contenders[start : start + size]
             scores = masked_scores(scorer, queries[torch.from_numpy(block)], hidden.take(block))
@@ -90,7 +90,10 @@ def _rank_known(
         report(bounds[1])
         return ranks
 
-    bounds = chunk_bounds(np.minimum(histories.lengths, 64), _ROWS_PER_CHUNK)
+    on_gpu = str(getattr(scorer, "device", "cpu")) != "cpu"
+    bounds = chunk_bounds(
+        np.minimum(histories.lengths, 64), _ROWS_PER_CHUNK * (16 if on_gpu else 1)
+    )
     with progress(title, len(histories)) if title else nullcontext(id) as report:
         return np.concatenate(shared_map(rank_chunk, list(pairwise(bounds))))
 

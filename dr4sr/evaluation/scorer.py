@@ -26,6 +26,8 @@ def masked_scores(scorer: Scorer, queries: Tensor, hidden: Sequences | None) -> 
     return scores
 
 
-def rows_per_block(item_count: int) -> int:
-    """How many queries to score at once: few enough that a block of scores stays in cache."""
+def rows_per_block(item_count: int, on_cpu: bool = True) -> int:
+    """How many queries to score at once. On a CPU, a block of scores stays in its cache."""
+    if not on_cpu:
+        return max((1 << 27) // item_count, 32)
     return min(max((1 << 21) // item_count, 32), 1024)

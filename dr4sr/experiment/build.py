@@ -6,7 +6,7 @@ from pathlib import Path
 
 from dr4sr.artifacts.files import write_bytes
 from dr4sr.errors import UserError
-from dr4sr.experiment.jobs import worker_pool
+from dr4sr.experiment.jobs import default_jobs, worker_pool
 from dr4sr.progress import say
 from dr4sr.ranks import gather, world_size
 from dr4sr.stages.stage import Job, Stage, Summary
@@ -21,11 +21,11 @@ def in_order(targets: Iterable[Stage]) -> list[Stage]:
     return list(found.values())
 
 
-def build(targets: Iterable[Stage], jobs: int = 1) -> list[Stage]:
+def build(targets: Iterable[Stage], jobs: int | None = 1) -> list[Stage]:
     return list(building(targets, jobs))
 
 
-def building(targets: Iterable[Stage], jobs: int = 1) -> Iterator[Stage]:
+def building(targets: Iterable[Stage], jobs: int | None = 1) -> Iterator[Stage]:
     """Print the plan, and yield each of its stages once it is finished."""
     stages = in_order(targets)
     # A stage whose output may be refused comes before any that takes long.
@@ -35,6 +35,13 @@ def building(targets: Iterable[Stage], jobs: int = 1) -> Iterator[Stage]:
         say(f"Plan: {len(missing)} of {len(stages)} stages to build.")
     for number, stage in enumerate(missing, 1):
         say(f"{number:4}. {stage.title}")
+    if jobs is None:
+        jobs, trainings = 1, [stage for stage in missing if stage.name == "train"]
+        if len(trainings) > 1:
+            space = trainings[0].workspace
+            jobs = default_jobs(
+                len(space.dataset.whole.items), len(space.dataset.items), space.device
+            )
     if jobs > 1 and world_size() > 1:
         raise UserError("Use either --jobs or torchrun, not both.")
     finished = [stage for stage in stages if stage not in missing]

@@ -8,9 +8,39 @@ from collections.abc import Callable, Iterator
 from concurrent.futures import Future, ProcessPoolExecutor
 from concurrent.futures.process import BrokenProcessPool
 from contextlib import contextmanager
+from pathlib import Path
 from typing import Any
 
+import psutil
+
 from dr4sr.errors import UserError
+from dr4sr.progress import console
+from dr4sr.ranks import world_size
+
+# A worker imports the main script again, which only the command line is known to survive.
+command_line = False
+# What a training takes: torch itself, and so much for each event and each item.
+_BYTES, _BYTES_PER_EVENT, _BYTES_PER_ITEM = 1 << 30, 400, 6000
+
+
+def default_jobs(events: int, items: int, device: str) -> int:
+    """A second thread gains a step little, so the cores go to whole trainings."""
+    import torch
+
+    from dr4sr.training.devices import choose_device
+
+    if not command_line or world_size() > 1 or choose_device(device).type != "cpu":
+        return 1
+    each = _BYTES + _BYTES_PER_EVENT * events + _BYTES_PER_ITEM * items
+    return max(min(torch.get_num_threads(), _memory() // each - 1), 1)
+
+
+def _memory() -> int:
+    """What is free now, within a container's limit."""
+    limit = Path("/sys/fs/cgroup/memory.max")
+    text = limit.read_text().strip() if limit.exists() else ""
+    free = psutil.virtual_memory().available
+    return min(free, int(text)) if text.isdecimal() else free
 
 
 @contextmanager
@@ -59,4 +89,5 @@ def _start(threads: int, lifeline: Any) -> None:
         os._exit(1)
 
     torch.set_num_threads(threads)
+    console.is_interactive = False  # Several bars cannot share a terminal's last line.
     threading.Thread(target=end_with_the_parent, daemon=True).start()

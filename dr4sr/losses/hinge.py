@@ -41,6 +41,6 @@ class HingeLoss(Loss):
 
     @torch.no_grad()
     def _scores(self, queries: Tensor, drawn: Tensor, table: Table, similarity: Scores) -> Tensor:
-        size = max(_CHUNK_SIZE // self.draws, 1)
+        size = max(_CHUNK_SIZE // self.draws, 1) if queries.is_cpu else len(queries)
         parts = zip(queries[:, None].split(size), drawn.split(size), strict=True)
         return torch.cat([similarity.pairs(block, table(items)) for block, items in parts])

@@ -120,7 +120,7 @@ class TwoStage(Popularity):
         units = normalize(table.points(batch.tensor(candidates)).float())
         targets = normalize(table.points(batch.tensor(batch.examples.targets[examples])).float())
         sequences = batch.tensor(batch.sequences.owners[batch.examples.rows[examples]])
-        size = max(_CHUNK_ELEMENTS // len(candidates), 1)
+        size = max(_CHUNK_ELEMENTS // len(candidates), 1) if units.is_cpu else len(targets)
         with torch.autocast(units.device.type, enabled=False):
             picks = [
                 _multinomial(self._weights(block @ units.T, available[rows], units.shape[1]), count)

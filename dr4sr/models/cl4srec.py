@@ -24,7 +24,7 @@ def info_nce(views: Tensor, temperature: float) -> Tensor:
     count = len(views)
     logits = torch.mm(round_rows(views / temperature), round_rows(views).T)[:count, :count]
     rows = torch.arange(count, device=views.device)
-    logits = logits.to(views.dtype).index_put((rows, rows), views.new_tensor(EXCLUDED))
+    logits = logits.to(views.dtype).index_put((rows, rows), views.new_full((), EXCLUDED))
     return F.cross_entropy(logits, rows.roll(count // 2))
 
 

@@ -112,7 +112,7 @@ class FMLP(Encoder):
             self.norm(x + positions.index_select(0, slots % self.length)),
             self.norm(positions),
         )
-        low = torch.is_autocast_enabled(x.device.type)
+        low = not x.is_meta and torch.is_autocast_enabled(x.device.type)
         dtype = torch.get_autocast_dtype(x.device.type) if low else x.dtype
         circulants = [block.circulant().to(dtype).contiguous() for block in blocks]
         count = len(batch) + -len(batch) % _SEQUENCE_MULTIPLE

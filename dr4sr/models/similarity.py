@@ -52,7 +52,7 @@ class Similarity(nn.Module):
     ) -> Tensor:
         """The log-sum-exp of each row of `table + bias`, without the `excluded` cells."""
         logits = self.table(queries, vectors) + bias
-        return logits.index_put(excluded, logits.new_tensor(EXCLUDED)).logsumexp(1)
+        return logits.index_put(excluded, logits.new_full((), EXCLUDED)).logsumexp(1)
 
 
 class Dot(Similarity):

@@ -14,7 +14,7 @@ _LEAST_SHARE = 1e-20
 
 def _logits(queries: Tensor, vectors: Tensor, bias: Tensor, excluded: Cells) -> Tensor:
     logits = torch.addmm(bias, queries, vectors.T)
-    return logits.index_put_(excluded, logits.new_tensor(EXCLUDED))
+    return logits.index_put_(excluded, logits.new_full((), EXCLUDED))
 
 
 class _LogPartition(torch.autograd.Function):
@@ -26,6 +26,8 @@ class _LogPartition(torch.autograd.Function):
         shares = logits.softmax(1, dtype=logits.dtype)
         ctx.save_for_backward(queries, vectors, bias, shares)
         ctx.excluded = excluded
+        if not logits.is_cpu:  # The shortcut below reads a value, which would make a GPU wait.
+            return logits.to(queries.dtype).logsumexp(1)
         # Any share is exp(its logit) / Z, and torch's softmax is far faster than its logsumexp.
         first = shares[:, 0].to(queries.dtype)
         result = logits[:, 0] - first.log()

@@ -84,7 +84,9 @@ def _greedy(network: Regenerator, sources: Sequences, free: Tensor) -> Sequences
         scores = (table(candidates) * x[:, None]).sum(2) + closed
         tokens = candidates.gather(1, scores.argmax(1, keepdim=True))[:, 0]
         generalized = free[step, active].nonzero()[:, 0]
-        for rows in generalized.split(rows_per_block(network.end)) if len(generalized) else ():
+        for rows in (
+            generalized.split(rows_per_block(network.end, x.is_cpu)) if len(generalized) else ()
+        ):
             scores = x[rows] @ table.vectors[: network.start].T
             tokens[rows] = _argmax(scores.scatter_(1, written[active[rows], :step], -torch.inf))
         written[active, step] = tokens

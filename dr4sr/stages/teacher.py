@@ -24,6 +24,7 @@ from dr4sr.teacher.network import Teacher
 from dr4sr.training.ranker import RankerTask
 
 MIN_EXAMPLES = 200
+_MOST_EPOCHS = 10
 
 
 def plan_teacher(space: Workspace, config: Config) -> Stage:
@@ -92,7 +93,10 @@ def _fit(job: Job, config: TeacherConfig, ordered: bool, vectors: Floats | None)
     task = RankerTask(teacher, dataset.train, ends[asked], targets, size)
     if (examples := len(task.columns)) >= MIN_EXAMPLES:
         teacher.ranker.standardise(task.features[:: 1 + examples // 2000])
-        job.fit(task, config.training, 0)
+        most = _MOST_EPOCHS * max(examples // size, 1)
+        steps = min(config.training.round_steps or most, most)
+        job.fit(task, replace(config.training, round_steps=steps), 0)
+        teacher.cpu()
         say(f"Fitted the teacher on {examples:,} held-back targets.")
     else:
         say(

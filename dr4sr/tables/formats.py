@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 from dr4sr.evaluation.metrics import JUDGED_BY, METRICS
 from dr4sr.experiment.comparison import ONE_SEED
 from dr4sr.tables.plan import Line
+from dr4sr.tables.rows import VALIDATION
 
 Result = Mapping[str, Any]
 _LATEX = {
@@ -55,13 +56,14 @@ def blocks(result: Result) -> list[Block]:
 
     caption = (
         f"Test metrics under the {result['preset']} preset, as means over seeds, with the paper's "
-        f"in brackets. 'Of paper' is our {JUDGED_BY} as a share of theirs."
+        f"in brackets. 'Of paper' is our {JUDGED_BY} as a share of theirs. Choose "
+        "settings by the validation column."
     )
     for preset, mark in marks.items():
         caption += f"{mark} Run with {preset.partition('[')[2][:-1]}."
     header = ["dataset", "model", "variant"]
     rows = [[*names(line), *_figures(line)] for line in lines]
-    found = [Block(caption, [*header, "seeds", *METRICS, "of paper"], rows)]
+    found = [Block(caption, [*header, "seeds", VALIDATION, *METRICS, "of paper"], rows)]
     if comparisons := result["comparisons"]:
         caption = (
             f"Paired differences in test {JUDGED_BY}. The 95% intervals cover users and seeds, and "
@@ -87,7 +89,8 @@ def _figures(line: Result) -> list[str]:
         for m in METRICS
     ]
     share = f"{ours[JUDGED_BY] / paper[JUDGED_BY]:.1%}" if ours and paper else ""
-    return [str(line["seeds"] or ""), *cells, share]
+    validation = "".join(f"{score:.4f}" for score in line["validation"].values())
+    return [str(line["seeds"] or ""), validation, *cells, share]
 
 
 def _judged(gain: Result) -> list[str]:
@@ -127,9 +130,12 @@ def as_latex(result: Result) -> str:
 def as_csv(result: Result) -> str:
     text, names = io.StringIO(), (*Line._fields, "seeds")
     writer = csv.writer(text, lineterminator="\n")
-    writer.writerow([*names, *(f"{whose}{m}" for m in METRICS for whose in ("", "paper "))])
+    writer.writerow(
+        [*names, *(f"{whose}{m}" for m in METRICS for whose in ("", "paper ")), VALIDATION]
+    )
     for line in result["lines"]:
-        figures = (line[whose].get(m) for m in METRICS for whose in ("ours", "paper"))
+        figures = [line[whose].get(m) for m in METRICS for whose in ("ours", "paper")]
+        figures.append(line["validation"].get(JUDGED_BY))
         cells = ("" if figure is None else round(figure, 6) for figure in figures)
         writer.writerow([*(line[name] for name in names), *cells])
     return text.getvalue()

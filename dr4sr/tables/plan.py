@@ -32,6 +32,9 @@ class Table:
     # Without questions, every variant is compared with `against`.
     against: str = "original"
     questions: tuple[Question, ...] = ()
+    preset: str = "paper"
+    # Whether each variant gets the search that `run` gives it.
+    tuned: bool = False
 
 
 TABLES = {
@@ -64,6 +67,24 @@ TABLES = {
         ),
         datasets=("toys",),
         against="dr4sr",
+    ),
+    "augmentations": Table(
+        "Augmentations, under one model and equal tuning",
+        (
+            "original",
+            "crop",
+            "reorder",
+            "substitute",
+            "insert",
+            "reppad",
+            "genpas",
+            "rsir",
+            "dr4sr",
+            "taught",
+        ),
+        datasets=("toys", "beauty"),
+        preset="default",
+        tuned=True,
     ),
     "controls": Table(
         "Controls",
@@ -105,6 +126,9 @@ def lines_of(table: Table, configs: Mapping[str, Config]) -> list[Line]:
     for dataset, config in configs.items():
         plain = resolve({"preset": config.preset}, dataset)
         changes = {variant: _changes(config, plain, variant) for variant in table.variants}
+        if table.tuned and config.run.dropouts:
+            searched = f"run.dropouts={','.join(map(str, config.run.dropouts))}"
+            changes = {variant: [*own, searched] for variant, own in changes.items()}
         for model in table.models:
             own = replace(config, model=replace(config.model, name=model))
             variants = [

@@ -38,7 +38,7 @@ def read_scores(rows: Path, cell: Cell, row: Mapping[str, float]) -> Scores | No
     except (OSError, pa.ArrowException, KeyError, TypeError, ValueError) as error:
         raise damaged(path, error) from None
     figures = summarise(ranks)
-    if not all(math.isclose(figures[m], row[m], abs_tol=1e-6) for m in row):
+    if not all(math.isclose(figures[m], row[m], abs_tol=1e-6) for m in figures):
         return None
     users = np.array(table["user"]) if "user" in table.column_names else None
     return by_user([per_user(ranks, JUDGED_BY)], users)[0]

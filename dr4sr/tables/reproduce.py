@@ -14,7 +14,7 @@ from dr4sr.data.fingerprints import Fingerprints
 from dr4sr.data.load import load_dataset
 from dr4sr.errors import UserError, unknown
 from dr4sr.evaluation.metrics import JUDGED_BY
-from dr4sr.experiment.build import building
+from dr4sr.experiment.build import build, building
 from dr4sr.experiment.session import benchmark_of, default_name
 from dr4sr.progress import say
 from dr4sr.runs.store import Store
@@ -38,7 +38,7 @@ def reproduce_table(
         raise unknown("table", name, TABLES)
     own = dict(options)
     folder, logger = Path(own.pop("out", None) or "runs").expanduser(), own.pop("logger", None)
-    given = {"preset": "paper"} | given_settings(**own)
+    given = {"preset": TABLES[name].preset} | given_settings(**own)
     base, path = resolve(given), Path(rows or folder / "rows.csv").expanduser()
     table = _narrowed(TABLES[name], base, **names)
     logs = {_label(source, base): source for source in table.datasets}
@@ -48,7 +48,7 @@ def reproduce_table(
     seeds = range(base.seed, base.seed + (base.seeds or 1 if "seeds" in given else table.seeds))
     if train:
         cells = [Cell(line, seed) for seed in seeds for line in lines]
-        _fill(cells, logs, configs, folder, path, logger)
+        _fill(cells, logs, configs, folder, path, logger, table.tuned)
     elif not path.exists():
         raise UserError(f"There are no saved rows at {path}. Name their file with --rows.")
     saved = read_rows(path)
@@ -104,9 +104,11 @@ def _fill(
     out: Path,
     path: Path,
     logger: Any,
+    tuned: bool,
 ) -> None:
     """Only stages are written, each under its own lock, so commands may share the folders."""
     from dr4sr.experiment.plan import Planner
+    from dr4sr.experiment.search import search_dropout
 
     saved, commit, planners, stages = read_rows(path), current_commit(), {}, {}
     missing = [cell for cell in cells if cell not in saved]
@@ -117,7 +119,13 @@ def _fill(
             dataset = load_dataset(logs[name], config.data)
             store = Store(out / default_name(logs[name]))
             planners[name] = Planner(Workspace(dataset, store, config.device, logger))
-        stages[cell] = planners[name].variant(*configure_cell(config, cell))
+        own, variant = configure_cell(config, cell)
+        stages[cell] = planners[name].variant(own, variant)
+        if tuned:  # At the first seed, whose choice the other seeds keep.
+            first = replace(own, seed=config.seed)
+            own, best = search_dropout(planners[name], first, [variant], lambda *s: build(s))
+            later = planners[name].variant(replace(own, seed=cell.seed), variant)
+            stages[cell] = best[variant] if cell.seed == config.seed else later
     for done in building(stages.values(), next(iter(configs.values())).jobs):
         for cell in (
             c for c, s in stages.items() if (s.workspace, s.key) == (done.workspace, done.key)
@@ -129,5 +137,6 @@ def _fill(
                 done.output().cpu_seconds,
                 commit,
                 done.workspace.dataset.test.users,
+                done.output().summary["validation"][JUDGED_BY],
             )
             say(f"Saved {cell}: test {JUDGED_BY} {test[JUDGED_BY]:.4f}.")

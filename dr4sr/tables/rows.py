@@ -13,11 +13,13 @@ import dr4sr
 from dr4sr.artifacts.files import write_bytes
 from dr4sr.data.sequences import Ints
 from dr4sr.errors import UserError
-from dr4sr.evaluation.metrics import METRICS, summarise
+from dr4sr.evaluation.metrics import JUDGED_BY, METRICS, summarise
 from dr4sr.tables.plan import Cell, Line
 from dr4sr.tables.ranks import write_ranks
 
-COLUMNS = (*Line._fields, "seed", *METRICS, "seconds", "commit")
+# The last column came with the second format, and is empty in a row of the first.
+VALIDATION = f"validation {JUDGED_BY}"
+COLUMNS = (*Line._fields, "seed", *METRICS, "seconds", "commit", VALIDATION)
 Figures = dict[str, float]
 
 
@@ -26,12 +28,13 @@ def read_rows(path: Path) -> dict[Cell, Figures]:
         return {}
     text = path.read_text("utf-8-sig", errors="replace")
     reader, rows = csv.DictReader(io.StringIO(text)), {}
-    if reader.fieldnames and tuple(reader.fieldnames) != COLUMNS:
+    if reader.fieldnames and tuple(reader.fieldnames) not in (COLUMNS, COLUMNS[:-1]):
         raise UserError(f"{path} is no file of rows: its first line must be {','.join(COLUMNS)}")
     for row in reader:
         try:
             cell = Cell(Line(*(row[name] for name in Line._fields)), int(row["seed"]))
             rows[cell] = {metric: float(row[metric]) for metric in METRICS}
+            rows[cell] |= {VALIDATION: float(row[VALIDATION])} if row.get(VALIDATION) else {}
             whole = all(map(math.isfinite, rows[cell].values()))
         except (TypeError, ValueError):
             whole = False
@@ -44,7 +47,13 @@ def read_rows(path: Path) -> dict[Cell, Figures]:
 
 
 def append_row(
-    path: Path, cell: Cell, ranks: Ints, seconds: float, commit: str, users: Ints | None = None
+    path: Path,
+    cell: Cell,
+    ranks: Ints,
+    seconds: float,
+    commit: str,
+    users: Ints | None = None,
+    validation: float | None = None,
 ) -> Figures:
     """Add a cell, unless another process already has, and return the figures that the file holds.
 
@@ -57,9 +66,11 @@ def append_row(
             return saved[cell]
         write_ranks(path, cell, ranks, users)
         test, text = summarise(ranks), io.StringIO()
-        text.write((path.read_text("utf-8-sig").rstrip() if saved else ",".join(COLUMNS)) + "\n")
+        earlier = path.read_text("utf-8-sig").rstrip().splitlines()[1:] if saved else []
+        text.write("\n".join([",".join(COLUMNS), *earlier]) + "\n")
         metrics = [f"{test[metric]:.6f}" for metric in METRICS]
         row = [*cell.line, cell.seed, *metrics, f"{seconds:.1f}", commit]
+        row.append("" if validation is None else f"{validation:.6f}")
         csv.writer(text, lineterminator="\n").writerow(row)
         write_bytes(path, text.getvalue().encode())
         return test

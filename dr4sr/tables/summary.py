@@ -12,7 +12,7 @@ from dr4sr.experiment.comparison import described
 from dr4sr.experiment.intervals import Scores, paired_interval
 from dr4sr.tables.plan import Cell, Line, Question, Table
 from dr4sr.tables.ranks import read_scores
-from dr4sr.tables.rows import Figures, published
+from dr4sr.tables.rows import VALIDATION, Figures, published
 
 Measured = dict[Line, dict[int, Figures]]
 
@@ -43,10 +43,16 @@ def beside_the_paper(measured: Measured) -> list[dict[str, Any]]:
             "deviation": {
                 m: stdev(row[m] for row in seeds.values()) for m in METRICS if len(seeds) > 1
             },
+            "validation": _validation(seeds),
             "paper": paper.get((line.dataset, line.model, line.variant), {}),
         }
         for line, seeds in measured.items()
     ]
+
+
+def _validation(seeds: Mapping[int, Figures]) -> Figures:
+    known = bool(seeds) and all(VALIDATION in row for row in seeds.values())
+    return {JUDGED_BY: fmean(row[VALIDATION] for row in seeds.values())} if known else {}
 
 
 def answers(table: Table, measured: Measured, rows: Path) -> list[dict[str, Any]]:

@@ -20,16 +20,16 @@ def plot_sweeps(result: Result, format: str) -> bytes:
         if setting in _LABELS and "@" not in value:
             curves = panels.setdefault((line["dataset"], setting), {})
             name = f"{line['model']} on {variant}" + ", changed" * ("[" in line["preset"])
-            for label, figures in ((name, line["ours"]), ("published", line["paper"])):
+            labels = {"ours": f"{name}, test", "validation": f"{name}, validation"}
+            for whose, label in (labels | {"paper": "published"}).items():
+                figures = line[whose]
                 if figures:
-                    spread = line["deviation"].get(JUDGED_BY, 0) if label == name else 0
+                    spread = line["deviation"].get(JUDGED_BY, 0) if whose == "ours" else 0
                     curves.setdefault(label, []).append((float(value), figures[JUDGED_BY], spread))
     rows = max(-(-len(panels) // 2), 1)
     figure = Figure(figsize=(8, 3 * rows), layout="constrained")
     for number, ((dataset, setting), curves) in enumerate(panels.items(), 1):
-        axes = figure.add_subplot(
-            rows, 2, number, xlabel=_LABELS[setting], ylabel=f"test {JUDGED_BY}"
-        )
+        axes = figure.add_subplot(rows, 2, number, xlabel=_LABELS[setting], ylabel=JUDGED_BY)
         axes.set_title(dataset, parse_math=False)
         for label, points in curves.items():
             x, y, spread = zip(*sorted(points), strict=True)

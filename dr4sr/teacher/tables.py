@@ -172,9 +172,9 @@ class Tables(nn.Module):
             sums = torch.zeros(size, count + 1, _POOLINGS)
             features.append(sums.scatter_add_(1, index, pooling.T.expand_as(index))[:, :-1].sqrt())
         lengths = present.sum(1)
-        first = places[:, : history.shape[1]] + sum(part.shape[1] for part in offers)
-        distinct = ((home.gather(1, first.long()) == first) * present).sum(1)
-        prefix = [lengths.log(), self.item_values[last[:, 0], 0], 1 - distinct / lengths]
+        ordered = history.sort(1)[0]
+        repeated = ((ordered[:, 1:] == ordered[:, :-1]) & (ordered[:, 1:] < self.item_count)).sum(1)
+        prefix = [lengths.log(), self.item_values[last[:, 0], 0], repeated / lengths]
         features.append(F.embedding(chosen, self.item_values))
         features.append(torch.stack(prefix, 1)[:, None].expand(-1, count, -1))
         return chosen.clamp(max=self.item_count - 1), totals.gather(1, best), torch.cat(features, 2)

@@ -98,3 +98,18 @@ def test_a_file_is_replaced_only_when_told(recommend, tmp_path):
 )
 def test_mistakes_exit_with_their_cause(recommend, arguments, cause):
     assert cause in recommend(*arguments, status=2).err
+
+
+def test_a_known_users_history_is_looked_up(recommend, run, log):
+    user, recommender = log["user_id"].iloc[5], dr4sr.Recommender.load(run)
+    history = recommender.history(user)
+    assert sorted(history) == sorted(log["item_id"][log["user_id"] == user])
+    answer = json.loads(recommend(f"--user={user}", "--json").out)
+    assert answer["items"] == recommender.recommend(history)["item"].tolist()
+    assert "no user 'nobody'" in recommend("--user", "nobody", status=2).err
+
+
+def test_a_log_may_lack_some_of_the_runs_event_types(run, log):
+    reading = {"settings": {"data.keep_events": "view,buy"}}
+    lists = dr4sr.Recommender.load(run).recommend(log[:20].assign(event="View"), 1, **reading)
+    assert set(lists["user"]) == set(log["user_id"][:20])

@@ -6,6 +6,7 @@ from pathlib import Path
 from safetensors.torch import save_file
 
 import dr4sr
+from dr4sr.data.fingerprints import digest
 from dr4sr.evaluation import ranking
 from dr4sr.ranks import rank
 from dr4sr.regenerator import decoding
@@ -19,7 +20,7 @@ ranking._ROWS_PER_CHUNK = 200
 def fit_and_keep(task, *arguments):
     seen, loss = [], task.loss
     task.loss = lambda batch, **how: (
-        seen.append(batch.sequences.fingerprint()) or loss(batch, **how)
+        seen.append(digest(getattr(batch, "sequences", batch))) or loss(batch, **how)
     )
     history = fit(task, *arguments)
     save_file(task.state_dict(), folder / f"{type(task).__name__}-{rank()}.safetensors")

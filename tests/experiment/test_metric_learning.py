@@ -115,7 +115,10 @@ def test_a_distance_brings_the_hinge_loss_unless_a_loss_is_named():
         ({"model": "mrmn", "settings": {"model.args.margins.by": 1}}, "Did you mean 'buy'"),
         ({"model": "mrmn", "event": "off", "settings": {"model.args.margins.buy": 1}}, "--event"),
         ({"event": "off", "settings": {"data.target_event": "buy"}}, "--event"),
-        ({"settings": {"data.target_event": "buy", "data.split_date": "3"}}, "not both"),
+        (
+            {"settings": {"data.target_event": "buy", "data.split_date": "3"}},
+            "needs a log with times",
+        ),
     ],
 )
 def test_what_makes_no_sense_is_refused_before_any_stage(groups, tmp_path, asked, cause):

@@ -13,7 +13,13 @@ def report(tiny_log, tiny_recipe, tmp_path_factory):
     log, run = tiny_log.copy(), tmp_path_factory.mktemp("markup")
     log["item_id"] = ITEM + log["item_id"].astype(str) + "w" * 40
     log["user_id"] = USER + log["user_id"].astype(str)
-    dr4sr.run(log, config=tiny_recipe, out=run, variants="dr4sr+")
+    dr4sr.run(
+        log,
+        config=tiny_recipe,
+        out=run,
+        variants="dr4sr+,taught",
+        settings={"data.list_separator": "off"},
+    )
     record = read_json(run / "run.json")
     for name in (f"<b>{'w' * 2 * number}" for number in range(18)):
         for part in (record["trained"], record["config"]["variants"]):

@@ -2,6 +2,7 @@ import html
 import json
 import re
 import shutil
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -12,10 +13,26 @@ from dr4sr.artifacts.files import read_json, read_table, read_tensors, write_jso
 from dr4sr.cli.main import main
 from dr4sr.config.load import load_config
 from dr4sr.evaluation.metrics import per_user
+from dr4sr.experiment.evidence import Evidence
 from dr4sr.reporting.axis import Axis
 from dr4sr.reporting.sections import SECTIONS, data, examples, slices, weights
 from dr4sr.reporting.study import Study
 from dr4sr.training.personalizer import Personalizer
+
+
+@pytest.fixture(autouse=True)
+def converged(monkeypatch):
+    """The tiny trainings end at their cap, where a report gives no verdict."""
+    monkeypatch.setattr(Evidence, "unconverged", lambda *_: [])
+
+
+@pytest.fixture(scope="module")
+def tiny_run(tiny_log, tiny_recipe, tmp_path_factory):
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(Evidence, "unconverged", lambda *_: [])
+        return Path(
+            dr4sr.run(tiny_log, config=tiny_recipe, out=tmp_path_factory.mktemp("run"))["run"]
+        )
 
 
 @pytest.fixture
@@ -80,7 +97,7 @@ def test_drawn_targets_count_in_the_training_set(run, tiny_log, tiny_recipe):
 
 
 def test_the_settings_shown_repeat_the_run(tiny_run, tmp_path):
-    shown = re.search("<pre.*?>(.*)</pre>", (tiny_run / "report.html").read_text(), re.S)[1]
+    shown = re.search("<pre.*?>(.*?)</pre>", (tiny_run / "report.html").read_text(), re.S)[1]
     (tmp_path / "recipe.yaml").write_text(html.unescape(shown))
     assert load_config(recipe=tmp_path / "recipe.yaml") == Study(tiny_run).config
 

@@ -111,7 +111,7 @@ def test_each_log_has_a_default_folder_of_its_own(job, tmp_path, monkeypatch):
 
 def test_a_stage_command_takes_up_the_settings_of_the_stages_before_it(job, tmp_path, capsys):
     options = {"config": job.recipe, "out": tmp_path}
-    dr4sr.mine(job.log, alpha=6, seed=4, out=tmp_path)
+    dr4sr.mine(job.log, alpha=6, seed=4, out=tmp_path, settings={"data.split": "leave-one-out"})
     dr4sr.pretrain(job.log, **options)
     assert "mining.alpha=6, seed=4." in capsys.readouterr().err
     written = dr4sr.regenerate(job.log, gamma=0, out=tmp_path)["path"]

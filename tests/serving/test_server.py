@@ -122,3 +122,14 @@ def test_the_command_listens_on_loopback_until_it_is_stopped(tiny_run, monkeypat
     with socket.create_server(("127.0.0.1", 0)) as taken, pytest.raises(SystemExit, match="2"):
         main(["serve", str(tiny_run), "--port", str(taken.getsockname()[1])])
     assert "another --port" in capsys.readouterr().err
+
+
+def test_a_client_that_disconnects_leaves_no_traceback(url, caplog):
+    host, port = url.removeprefix("http://").split(":")
+    head = b"POST /recommend HTTP/1.1\r\nHost: localhost\r\nContent-Length: 15\r\n\r\n"
+    for body in (b'{"his', b'{"history": []}'):
+        with socket.create_connection((host, int(port))) as client:
+            client.sendall(head + body)
+            assert send(url, {"history": []})[0] == 200
+        assert send(url, {"history": []})[0] == 200
+    assert not [record for record in caplog.records if record.exc_info]

@@ -18,7 +18,7 @@ variants:
   # The learned teacher's two forms
   taught:
     description: The original and a thinned copy, with most of each position's weight on a learned teacher's targets.
-    shares: {original: 1, thinned-taught: 1, taught: 0.7}
+    shares: {original: 1, thinned-taught: 1, taught: 0.8}
     as_sequences: taught-sequences
   taught-sequences:
     description: The original, thinned copies, and sequences that the teacher wrote from each one's first item.

@@ -35,10 +35,13 @@ class UserModel(Model):
         self.users = nn.Embedding(user_count, width)
         initialise(self.users)
         self.register_buffer("trained", torch.ones(user_count, dtype=torch.bool))
+        self._on_host: np.ndarray | None = None
+        self.register_load_state_dict_post_hook(lambda model, _: setattr(model, "_on_host", None))
 
     def observe(self, draw: Callable[[], UserSequences]) -> None:
         users = draw().users
         self.trained.fill_(False)[torch.from_numpy(users[users >= 0])] = True
+        self._on_host = self.trained.cpu().numpy()
 
     def embeddings(self) -> list[nn.Embedding]:
         return [self.items, self.users]
@@ -51,7 +54,9 @@ class UserModel(Model):
         if batch.users is None:
             return np.full(len(batch), -1)
         users = np.where(batch.users < len(self.trained), batch.users, -1)
-        return np.where(self.trained[batch.tensor(users)].cpu().numpy(), users, -1)
+        if self._on_host is None:  # Reading it from a GPU at each step would make that wait.
+            self._on_host = self.trained.cpu().numpy()
+        return np.where(self._on_host[users], users, -1)
 
     def by_user(
         self, batch: Batch, lookup: Callable[[Tensor], Tensor], fallback: Callable[[], Tensor]
