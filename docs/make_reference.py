@@ -8,7 +8,7 @@ from typing import Any, get_args, get_type_hints, is_typeddict
 
 import dr4sr
 from dr4sr.cli.app import declared
-from dr4sr.testing import check_encoder
+from dr4sr.testing import check_encoder, check_source
 
 PAGE = Path(__file__).with_name("python.md")
 INTRODUCTION = """\
@@ -19,8 +19,11 @@ keywords, and which returns what `--json` prints. mypy and editors see all of th
 """
 # The members of each class that are meant for users.
 MEMBERS = {
-    "Recommender": ("load", "recommend", "stream", "similar"),
-    "Encoder": ("forward", "last"),
+    "Recommender": ("load", "recommend", "stream", "similar", "history"),
+    "Encoder": ("forward", "last", "extra_loss"),
+    "SequenceSource": ("draw",),
+    "UserSequences": ("changed",),
+    "TrainingSet": ("load", "collate", "held_out"),
     "Batch": ("pad", "unpad"),
 }
 
@@ -64,6 +67,7 @@ def reference() -> str:
         for method in MEMBERS.get(name, ()):
             parts += described(f"{name}.{method}", getattr(member, method), "###")
     parts += described("dr4sr.testing.check_encoder", check_encoder, "##")
+    parts += described("dr4sr.testing.check_source", check_source, "##")
     return "\n\n".join(parts) + "\n"
 
 

@@ -1,7 +1,7 @@
 """Runs the examples in README.md and docs/, each page in order and in a folder of its own.
 
 - A block whose first line is `# NAME.py` or `# NAME.yaml` is saved as that file.
-- Python blocks run, and share their names. Any other YAML block must be a valid recipe.
+- Python blocks run, and share their names. Any other YAML block but a search space must be a recipe.
 - In shell blocks, `dr4sr`, `python pipelines/...` and `curl` to the page's own server run. Other
   programs do not, and `dr4sr reproduce` has only its options checked.
 - After a line `<!-- not run: WHY -->`, a block has only its syntax and options checked.
@@ -41,6 +41,7 @@ TINY = {
     "embedding.training": SCHEDULE,
     "regenerator": {"width": 8, "memories": 2, **NETWORK},
     "pretraining": SCHEDULE,
+    "labelling": {"thinned": 1, "written": 1},
     "decoding.max_length": 3,
     "personalizer": {"warmup_rounds": 0, "interval": 2, "batch_size": 4},
 }
@@ -101,6 +102,7 @@ class Shell:
 )
 def test_the_examples_of_a_page_work(page, start, tmp_path, monkeypatch):
     monkeypatch.chdir(shutil.copytree(start, tmp_path / "page"))
+    monkeypatch.syspath_prepend(tmp_path / "page")
     names = {"__name__": "__main__"}
     with ExitStack() as stack:
         shell = Shell(monkeypatch, stack)
@@ -112,7 +114,7 @@ def test_the_examples_of_a_page_work(page, start, tmp_path, monkeypatch):
                 code = compile(text, page.name, "exec")
                 if not (not_run or file):
                     exec(code, names)
-            elif language == "yaml" and not not_run:
+            elif language == "yaml" and not (not_run or text.startswith("# space.yaml")):
                 Path("example.yaml").write_text(text)
                 load.load_config(recipe="example.yaml")
             elif language in ("sh", "bash", "shell", "console"):

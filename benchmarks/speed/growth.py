@@ -101,17 +101,36 @@ def stages(path: str) -> Facts:
     return facts | {"items": items, "users": len(dataset.users), "patterns": len(patterns)}
 
 
+def teacher(path: str) -> Facts:
+    """Its two stages, whole, under the default settings."""
+    from dr4sr.experiment.build import build
+    from dr4sr.experiment.plan import Planner
+    from dr4sr.runs.store import Store
+    from dr4sr.stages.stage import Workspace
+
+    config = load_config()
+    space = Workspace(load_dataset(Path(path), config.data), Store(Path(path).with_name("run")))
+    built = build(Planner(space).needed(config, ["labels"]).values())
+    return {stage.name: stage.output().cpu_seconds for stage in built}
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--threads", type=int, default=1)
-    threads, results = parser.parse_args().threads, {}
-    for events in EVENTS:
+    parser.add_argument("--teacher", action="store_true", help="into results/growth-teacher.json")
+    parser.add_argument("--events", type=int, nargs="+", default=EVENTS)
+    options, results = parser.parse_args(), {}
+    part, threads = "teacher" if options.teacher else "stages", options.threads
+    for events in options.events:
         with TemporaryDirectory() as scratch:
             path = str(Path(scratch, "log.csv"))
             measure("growth.py", "write_log", threads, path=path, events=events)
-            results[str(events)] = measure("growth.py", "stages", threads, path=path)
-    save("growth.json", results | {"machine": machine(threads)})
-    for name, first in results[str(EVENTS[0])].items():
+            results[str(events)] = measure("growth.py", part, threads, path=path)
+        save(
+            "growth-teacher.json" if options.teacher else "growth.json",
+            results | {"machine": machine(threads)},
+        )
+    for name, first in results[str(options.events[0])].items():
         cells = [
             one[name]["seconds"] if isinstance(first, dict) else one[name]
             for one in results.values()
@@ -120,4 +139,8 @@ def main() -> None:
 
 
 if __name__ == "__main__":
-    serve(write_log, stages) if sys.argv[1:2] in (["write_log"], ["stages"]) else main()
+    serve(write_log, stages, teacher) if sys.argv[1:2] in (
+        ["write_log"],
+        ["stages"],
+        ["teacher"],
+    ) else main()

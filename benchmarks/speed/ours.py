@@ -12,7 +12,7 @@ import torch
 from harness import Facts, serve, timed
 from safetensors.torch import load_file, save_file
 from stopwatch import round_seconds
-from toys import CONFIG, SAMPLE, SAMPLED_STEPS, SOURCES, TOYS, patterns_and_pairs
+from toys import CONFIG, SOURCES, TOYS, patterns_and_pairs
 
 from dr4sr.artifacts.files import write_table
 from dr4sr.config.load import changed
@@ -33,7 +33,7 @@ def _task(config: Config = CONFIG, variant: str = "original", **inputs: Artifact
 
 
 def mine() -> Facts:
-    seconds, patterns = timed(lambda: mining.mine(TOYS.train, 5, 2), 5)
+    seconds, patterns = timed(lambda: mining.mine(TOYS.train, 10, 2), 5)
     return {"seconds": seconds, "output": sorted(patterns.tolist())}
 
 
@@ -65,26 +65,21 @@ def _regenerator() -> Regenerator:
 
 
 def pretrain(weights: str) -> Facts:
-    brief, task = (
-        PretrainingTask(_regenerator(), SOURCES, *patterns_and_pairs(), 256) for _ in "12"
-    )
-    first_steps = replace(CONFIG.pretraining, round_steps=SAMPLED_STEPS, max_rounds=1)
-    losses = round_seconds(brief, first_steps)[1]
-    times = round_seconds(task, replace(CONFIG.pretraining, max_rounds=3))[0]
+    task = PretrainingTask(_regenerator(), SOURCES, *patterns_and_pairs(), 256)
+    times, losses = round_seconds(task, replace(CONFIG.pretraining, max_rounds=3))
     save_file(task.regenerator.state_dict(), weights)
     return {"seconds": median(times), "first_seconds": times[0], "quality": losses[0]}
 
 
-def _decode(weights: str) -> tuple[float, Sequences]:
+def _decode(weights: str, repeats: int = 1) -> tuple[float, Sequences]:
     network = _regenerator().eval()
     network.load_state_dict(load_file(weights))
-    return timed(lambda: decoding.decode(network, SOURCES, CONFIG.decoding, 0))
+    return timed(lambda: decoding.decode(network, SOURCES, CONFIG.decoding, 0), repeats)
 
 
 def decode(weights: str) -> Facts:
-    seconds, outputs = _decode(weights)
-    sample = outputs.take((SAMPLE[:, None] * 5 + np.arange(5)).ravel())
-    return {"seconds": seconds, "output": sample.tolist()}
+    seconds, outputs = _decode(weights, 3)
+    return {"seconds": seconds, "output": outputs.tolist()}
 
 
 def personalizer(weights: str) -> Facts:

@@ -16,7 +16,7 @@ def mine(data: str) -> Facts:
 
     # Seq2Pat numbers its items from 1.
     sequences = [[item + 1 for item in one] for one in json.loads(Path(data).read_text())["train"]]
-    seconds, found = timed(lambda: Seq2Pat(sequences, max_span=5).get_patterns(min_frequency=2))
+    seconds, found = timed(lambda: Seq2Pat(sequences, max_span=10).get_patterns(min_frequency=2))
     return {"seconds": seconds, "output": sorted([item - 1 for item in one[:-1]] for one in found)}
 
 

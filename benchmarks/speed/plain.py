@@ -1,7 +1,7 @@
-"""The plain baseline: padded batches, catalogue-wide logits, one sequence decoded at a time.
+"""The fair baseline: what a good engineer would write from stock torch modules.
 
-It has no handicap beyond those. Data is padded once beforehand, Adam is fused, the binary loss
-looks up only its two items, patterns are padded to 5 and not 50, and a source is encoded once.
+Batches are grouped by length and cut to their longest, training runs in our precision with fused
+Adam, the losses score only the items that they need, and decoding is batched and cached.
 """
 
 import numpy as np
@@ -11,20 +11,33 @@ from harness import Facts, serve, timed
 from plain_models import LENGTH, MEMORIES, PlainRegenerator, PlainSASRec, borrow
 from safetensors.torch import load_file
 from torch import Tensor
-from toys import SAMPLE, SAMPLED_STEPS, SOURCES, TOYS, patterns_and_pairs
+from toys import CONFIG, SOURCES, TOYS, patterns_and_pairs
 
 from dr4sr.data.sequences import Sequences
 from dr4sr.evaluation.metrics import MISS, summarise
 from dr4sr.regenerator.network import with_token
+from dr4sr.training.devices import autocast
 
 ITEMS, BATCH = len(TOYS.items), 256
 
 
-def padded(sequences: Sequences, length: int) -> tuple[Tensor, Tensor]:
+def padded(sequences: Sequences) -> tuple[Tensor, Tensor]:
     """The items, and which of them are real. Padding repeats the first item."""
+    length = sequences.lengths.max()
     items = np.repeat(sequences.items[sequences.offsets[:-1], None], length, axis=1)
     items[sequences.owners, sequences.positions] = sequences.items
     return torch.from_numpy(items), torch.from_numpy(np.arange(length) < sequences.lengths[:, None])
+
+
+def by_length(real: Tensor, size: int = BATCH) -> list[tuple[Tensor, slice]]:
+    """Rows of similar lengths, and the columns that they use, in random order."""
+    lengths = real.sum(1)
+    groups = (lengths + torch.rand(len(lengths))).argsort().split(size)
+    return [(groups[i], slice(int(lengths[groups[i]].max()))) for i in torch.randperm(len(groups))]
+
+
+def precision():
+    return autocast(CONFIG.training.precision, torch.device("cpu"))
 
 
 def descend(optimizer: torch.optim.Optimizer, loss: Tensor) -> None:
@@ -33,22 +46,29 @@ def descend(optimizer: torch.optim.Optimizer, loss: Tensor) -> None:
     optimizer.step()
 
 
-def epoch(epochs: int) -> Facts:
+def epoch(epochs: int, samples: int = 0) -> Facts:
+    """The binary loss or, with `samples`, a softmax over that many shared negatives."""
     torch.manual_seed(0)
     model = PlainSASRec(ITEMS)
     optimizer = torch.optim.Adam(model.parameters(), 1e-3, fused=True)
-    whole, real = padded(TOYS.train.tail(LENGTH + 1), LENGTH + 1)
+    whole, real = padded(TOYS.train.tail(LENGTH + 1))
 
     def one_epoch() -> None:
-        for users in torch.randperm(len(whole)).split(BATCH):
-            items, asked = whole[users], real[users, 1:]
-            negatives = torch.randint(ITEMS, asked.shape)
-            while (clash := (negatives[:, :, None] == items[:, None]).any(2) & asked).any():
-                negatives[clash] = torch.randint(ITEMS, (int(clash.sum()),))
-            states = model(items[:, :-1])
-            positive = (states * model.items(items[:, 1:])).sum(2)
-            negative = (states * model.items(negatives)).sum(2)
-            descend(optimizer, (F.softplus(-positive) + F.softplus(negative))[asked].mean())
+        for cells in by_length(real):
+            items, asked = whole[cells], real[cells][:, 1:]
+            with precision():
+                states, targets = model(items[:, :-1])[asked], items[:, 1:][asked]
+                drawn = torch.randint(ITEMS, (samples or len(states),))
+                wanted, others = model.items(torch.cat([targets, drawn])).split(
+                    [len(states), len(drawn)]
+                )
+                positive = (states * wanted).sum(1)
+                if samples:
+                    rest = (states @ others.T).logsumexp(1).float() + np.log(ITEMS / samples)
+                    losses = F.softplus(rest - positive)
+                else:
+                    losses = F.softplus(-positive) + F.softplus((states * others).sum(1))
+            descend(optimizer, losses.mean())
 
     seconds, _ = timed(one_epoch, epochs)
     return {"seconds": seconds, "quality": _ranking(model, 1)["quality"]}
@@ -57,17 +77,16 @@ def epoch(epochs: int) -> Facts:
 @torch.no_grad()
 def _ranking(model: PlainSASRec, repeats: int) -> Facts:
     histories, targets = TOYS.validation.histories, torch.from_numpy(TOYS.validation.targets)
-    items, real = padded(histories.tail(LENGTH), LENGTH)
-    seen, last = padded(histories, histories.lengths.max())[0], real.sum(1) - 1
+    (items, real), (seen, ever) = padded(histories.tail(LENGTH)), padded(histories)
+    last, _ = real.sum(1) - 1, model.eval()
 
     def rank() -> Tensor:
-        found = []
-        for users in torch.arange(len(items)).split(BATCH):
-            queries = model.eval()(items[users])[torch.arange(len(users)), last[users]]
-            scores = (queries @ model.items.weight.T).scatter_(1, seen[users], -torch.inf)
-            hits = scores.topk(20).indices == targets[users, None]
-            found.append(torch.where(hits.any(1), hits.int().argmax(1) + 1, MISS))
-        return torch.cat(found)
+        found = torch.empty(len(items), dtype=torch.int64)
+        for users, columns in by_length(ever):
+            queries = model(items[users, columns])[torch.arange(len(users)), last[users]]
+            scores = (queries @ model.items.weight.T).scatter_(1, seen[users, columns], -torch.inf)
+            found[users] = scores.ge_(scores.gather(1, targets[users, None])).sum(1).long()
+        return found.masked_fill(found > 20, MISS)
 
     seconds, ranks = timed(rank, repeats)
     return {"seconds": seconds, "quality": summarise(ranks.numpy())["ndcg@20"]}
@@ -76,67 +95,82 @@ def _ranking(model: PlainSASRec, repeats: int) -> Facts:
 def evaluate(weights: str) -> Facts:
     model = PlainSASRec(ITEMS)
     borrow(model, load_file(weights))
-    return _ranking(model, 3)
+    return _ranking(model, 5)
 
 
 def pretrain() -> Facts:
     torch.manual_seed(0)
     network, (patterns, (source_of, pattern_of)) = PlainRegenerator(ITEMS), patterns_and_pairs()
     optimizer = torch.optim.Adam(network.parameters(), 1e-3, (0.9, 0.98), fused=True)
-    sources, present = padded(with_token(SOURCES, network.end, False).take(source_of), LENGTH + 1)
-    written, real = padded(with_token(patterns, network.start, True).take(pattern_of), 6)
-    wanted = padded(with_token(patterns, network.end, False).take(pattern_of), 6)[0]
+    sources, present = padded(with_token(SOURCES, network.end, False).take(source_of))
+    written, real = padded(with_token(patterns, network.start, True).take(pattern_of))
+    wanted = padded(with_token(patterns, network.end, False).take(pattern_of))[0]
 
-    batches = torch.randperm(len(sources)).split(BATCH)
-
-    def first_steps() -> float:
+    def one_epoch() -> float:
         losses = []
-        for step, rows in enumerate(batches[:SAMPLED_STEPS]):
-            mixture = network.mixture(written[rows, 1:], real[rows, 1:], 0.995**step)
-            memories = network.memories(sources[rows], ~present[rows])
-            memory = torch.einsum("nlkd,nk->nld", memories, mixture)
-            logits = network.logits(network.states(written[rows], memory, ~present[rows]))
-            closed = torch.full((len(rows), network.start), -torch.inf).scatter(1, sources[rows], 0)
-            loss = F.cross_entropy((logits + closed[:, None])[real[rows]], wanted[rows][real[rows]])
+        for step, cells in enumerate(by_length(present)):
+            source, absent = sources[cells], ~present[cells]
+            cells = cells[0], slice(int(real[cells[0]].sum(1).max()))
+            inputs, asked = written[cells], real[cells]
+            with precision():
+                mixture = network.mixture(inputs[:, 1:], asked[:, 1:], max(0.995**step, 0.1))
+                memory = torch.einsum("nlkd,nk->nld", network.memories(source, absent), mixture)
+                logits = network.states(inputs, memory, absent) @ network.items(source).mT
+            places = (wanted[cells][:, :, None] == source[:, None]).int().argmax(2)
+            logits = logits.float().masked_fill(absent[:, None], -torch.inf)
             entropies = [
                 -(p * (p + 1e-12).log()).sum(-1).mean() for p in (mixture, mixture.mean(0))
             ]
-            loss = loss + entropies[0] - entropies[1]
+            loss = F.cross_entropy(logits[asked], places[asked]) + entropies[0] - entropies[1]
             descend(optimizer, loss)
             losses.append(float(loss.detach()))
         return float(np.mean(losses))
 
-    seconds, loss = timed(first_steps)
-    return {"seconds": seconds * len(batches) / SAMPLED_STEPS, "quality": loss}
+    seconds, loss = timed(one_epoch)
+    return {"seconds": seconds, "quality": loss}
 
 
 @torch.no_grad()
 def decode(weights: str) -> Facts:
     network = PlainRegenerator(ITEMS).eval()
     borrow(network, load_file(weights))
+    sources, present = padded(with_token(SOURCES, network.end, False))
 
-    def write(source: Tensor, memory: Tensor) -> list[int]:
-        tokens = [network.start]
-        while len(tokens) <= 25:
-            logits = network.logits(network.states(torch.tensor([tokens]), memory, None)[0, -1])
-            if len(tokens) <= 2:
-                logits += torch.full_like(logits, -torch.inf).index_fill(0, source[0], 0)
-            logits[tokens[1:]] = -torch.inf
-            if (token := int(logits.argmax())) == network.end:
+    def write(source: Tensor, real: Tensor) -> Tensor:
+        memory = network.memories(source, ~real).transpose(1, 2).flatten(0, 1)
+        source, real = (x.repeat_interleave(MEMORIES, 0) for x in (source, real))
+        caches, active = network.caches(memory), torch.arange(len(source))
+        written = torch.full((len(source), 25), network.end)
+        tokens = torch.full_like(active, network.start)
+        for step in range(25):
+            states, earlier = network.step(tokens, step, caches, real), written[active, :step]
+            if step < 2:
+                closed = ~real | (source[:, :, None] == earlier[:, None]).any(2)
+                scores = (network.items(source) @ states[:, :, None])[:, :, 0]
+                tokens = source.gather(1, scores.masked_fill(closed, -torch.inf).argmax(1, True))[
+                    :, 0
+                ]
+            else:
+                parts = zip(states.split(BATCH), earlier.split(BATCH), strict=True)
+                logits = (network.logits(x).scatter_(1, old, -torch.inf) for x, old in parts)
+                tokens = torch.cat([torch.from_numpy(x.numpy().argmax(1)) for x in logits])
+            written[active, step], going = tokens, tokens != network.end
+            if not going.any():
                 break
-            tokens.append(token)
-        return tokens[1:]
+            if not going.all():
+                active, tokens, source, real = (x[going] for x in (active, tokens, source, real))
+                caches = [[x[going] for x in cache] for cache in caches]
+        return written.unflatten(0, (-1, MEMORIES))
 
-    def write_sample() -> list[list[int]]:
-        outputs = []
-        for index in SAMPLE:
-            source = torch.tensor([[*SOURCES[index], network.end]])
-            memories = network.memories(source, None)
-            outputs += [write(source, memories[:, :, k]) for k in range(MEMORIES)]
-        return outputs
+    def write_all() -> Tensor:
+        outputs = torch.empty(len(sources), MEMORIES, 25, dtype=torch.int64)
+        for cells in by_length(present):
+            outputs[cells[0]] = write(sources[cells], present[cells])
+        return outputs.flatten(0, 1)
 
-    seconds, outputs = timed(write_sample, 3)
-    return {"seconds": seconds * len(SOURCES) / len(SAMPLE), "output": outputs}
+    seconds, outputs = timed(write_all, 3)
+    lists = [[item for item in row if item != network.end] for row in outputs.tolist()]
+    return {"seconds": seconds, "output": lists}
 
 
 if __name__ == "__main__":

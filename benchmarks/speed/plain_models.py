@@ -1,4 +1,4 @@
-"""The paper's networks from stock torch modules, on batches padded to 50."""
+"""The paper's networks from stock torch modules."""
 
 import torch
 import torch.nn.functional as F
@@ -17,6 +17,14 @@ def _encoder(hidden: int) -> nn.Module:
 
 def _future(length: int) -> Tensor:
     return torch.ones(length, length, dtype=torch.bool).triu(1)
+
+
+def _heads(x: Tensor) -> list[Tensor]:
+    return [part.unflatten(2, (2, -1)).transpose(1, 2) for part in x.split(WIDTH, 2)]
+
+
+def _attend(*arguments: Tensor) -> Tensor:
+    return F.scaled_dot_product_attention(*arguments).transpose(1, 2).flatten(2)
 
 
 def _initialise(network: nn.Module) -> None:
@@ -47,7 +55,7 @@ class PlainSASRec(_Embedded):
         _initialise(self)
 
     def forward(self, items: Tensor) -> Tensor:
-        return self.transformer(self.embed(items), _future(LENGTH), is_causal=True)
+        return self.transformer(self.embed(items), _future(items.shape[1]), is_causal=True)
 
 
 class PlainRegenerator(_Embedded):
@@ -73,6 +81,29 @@ class PlainRegenerator(_Embedded):
     def states(self, written: Tensor, memory: Tensor, absent: Tensor | None) -> Tensor:
         future = _future(written.shape[1])
         return self.decoder(self.embed(written), memory, future, memory_key_padding_mask=absent)
+
+    def caches(self, memory: Tensor) -> list[list[Tensor]]:
+        """For each layer: the memory's keys and values, and then those of what is written."""
+        found = []
+        for layer in self.decoder.layers:
+            cross = layer.multihead_attn
+            keys, values = _heads(
+                F.linear(memory, cross.in_proj_weight[WIDTH:], cross.in_proj_bias[WIDTH:])
+            )
+            found.append([keys, values, keys[:, :, :0], values[:, :, :0]])
+        return found
+
+    def step(self, tokens: Tensor, place: int, caches: list[list[Tensor]], real: Tensor) -> Tensor:
+        x = (self.items(tokens) + self.positions.weight[place])[:, None]
+        for layer, cache in zip(self.decoder.layers, caches, strict=True):
+            own, cross = layer.self_attn, layer.multihead_attn
+            query, *new = _heads(F.linear(x, own.in_proj_weight, own.in_proj_bias))
+            cache[2:] = [torch.cat(pair, 2) for pair in zip(cache[2:], new, strict=True)]
+            x = layer.norm1(x + own.out_proj(_attend(query, *cache[2:])))
+            (query,) = _heads(F.linear(x, cross.in_proj_weight[:WIDTH], cross.in_proj_bias[:WIDTH]))
+            x = layer.norm2(x + cross.out_proj(_attend(query, *cache[:2], real[:, None, None])))
+            x = layer.norm3(x + layer.linear2(F.gelu(layer.linear1(x))))
+        return x[:, 0]
 
     def logits(self, states: Tensor) -> Tensor:
         return states @ self.items.weight[: self.start].T

@@ -1,25 +1,20 @@
-"""Measure dr4sr beside the plain baseline and its peers on Toys, into results/speed.json."""
+"""Measure dr4sr beside the fair baseline and its peers on Toys, into results/speed.json."""
 
 import argparse
 import json
 import os
+import subprocess
+import sys
 from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from harness import Facts, machine, measure, save
+from harness import Facts, machine, measure, save, timed
 from toys import TOYS
 
-TARGETS = {
-    "mine": 10,
-    "epoch": 12,
-    "epoch_rectools": 8,
-    "pretrain": 20,
-    "decode": 50,
-    "evaluate": 5,
-}
-# RecTools draws its negatives for each position, and dr4sr shares them across a batch.
-SAMPLED_NEGATIVES = 32
+import dr4sr
+
+KEYS = ("mine", "epoch", "epoch_rectools", "pretrain", "decode", "evaluate", "start_up")
 
 
 def row(ours: Facts, baseline: Facts, against: str, quality: str) -> Facts:
@@ -37,6 +32,21 @@ def row(ours: Facts, baseline: Facts, against: str, quality: str) -> Facts:
     }
 
 
+def start_up(folder: Path) -> Facts:
+    """`recommend` for one history, beside importing torch. A lower ratio is better."""
+    brief = {"training.round_steps": 5, "training.scale_rounds": False, "training.max_rounds": 1}
+    dr4sr.train("toys", "original", out=folder / "run", settings=brief)
+    commands = (
+        ["-m", "dr4sr", "recommend", folder / "run", "--history", "1,2"],
+        ["-c", "import torch"],
+    )
+    ours, torch = (
+        timed(partial(subprocess.check_output, [sys.executable, *command]), 5)[0]
+        for command in commands
+    )
+    return {"ratio": ours / torch, "ours": {"seconds": ours}, "baseline": {"seconds": torch}}
+
+
 def measure_all(folder: Path, peer_python: str, threads: int, epochs: int) -> Facts:
     ours, plain = (partial(measure, script, threads=threads) for script in ("ours.py", "plain.py"))
     data, sasrec, regenerator = (str(folder / name) for name in ("data", "sasrec", "regenerator"))
@@ -47,18 +57,16 @@ def measure_all(folder: Path, peer_python: str, threads: int, epochs: int) -> Fa
 
     rows = {"mine": row(ours("mine"), peer("mine"), "Seq2Pat", same)}
     binary = ours("epoch", epochs=epochs, settings={}, more_epochs=10, weights=sasrec)
-    rows["epoch"] = row(binary, plain("epoch", epochs=epochs), "plain", trained)
-    settings = {"loss.name": "sampled-softmax", "loss.samples": SAMPLED_NEGATIVES}
-    sampled = ours("epoch", epochs=epochs, settings=settings, more_epochs=3)
+    softmax = ours("epoch", epochs=epochs, settings={"loss.name": "sampled-softmax"})
     by_loss = {
-        name: row(mine, peer("epoch", epochs=epochs, loss=name, negatives=n), "RecTools", trained)
-        for name, mine, n in (("BCE", binary, 1), ("sampled_softmax", sampled, SAMPLED_NEGATIVES))
+        name: row(mine, plain("epoch", epochs=epochs, samples=samples), "plain", trained)
+        for name, mine, samples in (("binary", binary, 0), ("sampled-softmax", softmax, 1024))
     }
-    rows["epoch_rectools"] = min(by_loss.values(), key=lambda one: one["ratio"]) | {
-        "losses": by_loss
-    }
+    rows["epoch"] = min(by_loss.values(), key=lambda one: one["ratio"]) | {"losses": by_loss}
+    rectools = peer("epoch", epochs=epochs, loss="BCE", negatives=1)
+    rows["epoch_rectools"] = row(binary, rectools, "RecTools", trained)
     first = ours("pretrain", weights=regenerator)
-    rows["pretrain"] = row(first, plain("pretrain"), "plain", "mean loss of the first steps")
+    rows["pretrain"] = row(first, plain("pretrain"), "plain", "mean loss of the first epoch")
     for name, weights, quality in (
         ("decode", regenerator, same),
         ("evaluate", sasrec, "validation NDCG@20 of one model"),
@@ -67,6 +75,7 @@ def measure_all(folder: Path, peer_python: str, threads: int, epochs: int) -> Fa
             ours(name, weights=weights), plain(name, weights=weights), "plain", quality
         )
 
+    rows["start_up"] = start_up(folder)
     rows["personalizer"] = ours("personalizer", weights=regenerator)
     rows["flops"] = flops = ours("flops")
     flops["share"] = flops["per_epoch"] / binary["seconds"] / flops["matmul_rate"]
@@ -74,17 +83,10 @@ def measure_all(folder: Path, peer_python: str, threads: int, epochs: int) -> Fa
 
 
 def show(rows: Facts) -> None:
-    print(f"{'':16}{'ratio':>8}{'target':>7}{'seconds':>18}{'peak MB':>14}{'quality':>18}")
-    for key, target in TARGETS.items():
-        one = rows[key]
-        cells = [
-            f"{one['ours'][field]:.4g} / {one['baseline'][field]:.4g}"
-            for field in ("seconds", "peak_mb", "quality")
-        ]
-        print(
-            f"{key:16}{one['ratio']:8.1f}{target:>7}{cells[0]:>18}{cells[1]:>14}"
-            f"  {cells[2]}  (ours / {one['against']}; {one['quality']})"
-        )
+    for key in KEYS:
+        ours, theirs = rows[key]["ours"], rows[key]["baseline"]
+        cells = (f"{field} {ours[field]:.4g} / {theirs[field]:.4g}" for field in theirs)
+        print(f"{key:16}{rows[key]['ratio']:6.2f}  {', '.join(cells)}")
     print(f"A DR4SR+ epoch costs {rows['personalizer']['ratio']:.2f} DR4SR epochs.")
     share, precision = rows["flops"]["share"], rows["flops"]["precision"]
     print(f"SASRec does useful work at {share:.0%} of the {precision} matmul rate.")
@@ -94,7 +96,7 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--peer-python", default=".venv-rectools/bin/python")
     parser.add_argument("--threads", type=int, default=os.cpu_count())
-    parser.add_argument("--epochs", type=int, default=2)
+    parser.add_argument("--epochs", type=int, default=3)
     options = parser.parse_args()
     with TemporaryDirectory() as scratch:
         results = measure_all(Path(scratch), options.peer_python, options.threads, options.epochs)

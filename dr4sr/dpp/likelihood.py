@@ -92,7 +92,7 @@ def set_loss(
     scores = torch.cat([target_scores, target_scores.new_zeros(previous.shape), negative_scores], 1)
     # Half precision cannot hold a Cholesky factor.
     scores = scores.to(torch.promote_types(scores.dtype, torch.float32))
-    with torch.autocast(scores.device.type, enabled=False):
+    with torch.autocast("cuda" if scores.is_cuda else "cpu", enabled=False):
         features = torch.embedding(vectors, items.clamp(min=0)).to(scores.dtype)
         similarity = similarity_matrix(features, Linear(jitter))
         given = present & ~chosen & ~rejected

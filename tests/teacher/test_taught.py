@@ -168,7 +168,10 @@ def test_content_may_be_your_vectors_or_a_text_model(
     else:
         items[["item"]].assign(vector=list(vectors)).to_parquet(path)
     result = dr4sr.run(
-        shop[0], model="teacher", variants="original", **options(tiny_recipe, tmp_path / "run", **settings)
+        shop[0],
+        model="teacher",
+        variants="original",
+        **options(tiny_recipe, tmp_path / "run", **settings),
     )
     assert result["slices"]["unseen"]["original"]["recall@10"] > 0.9
 

@@ -1,4 +1,4 @@
-# A first look at a small log, in a minute or two.
+# A first look at a small log, in a few minutes.
 preset: default
 training: &training {batch_events: 1000, learning_rate: 5e-3, round_steps: 100, max_rounds: 40}
 embedding: {training: *training}
