@@ -1,7 +1,7 @@
 """Runs the examples in README.md and docs/, each page in order and in a folder of its own.
 
 - A block whose first line is `# NAME.py` or `# NAME.yaml` is saved as that file.
-- Python blocks run, and share their names. Any other YAML block but a search space must be a recipe.
+- Python blocks run, and share their names. Other YAML must be a recipe or a search space.
 - In shell blocks, `dr4sr`, `python pipelines/...` and `curl` to the page's own server run. Other
   programs do not, and `dr4sr reproduce` has only its options checked.
 - After a line `<!-- not run: WHY -->`, a block has only its syntax and options checked.

@@ -29,7 +29,7 @@ def best_score(stage: Stage) -> float:
 
 
 def search_dropout(
-    planner: Planner, config: Config, names: Sequence[str], build: Callable[..., None]
+    planner: Planner, config: Config, names: Sequence[str], build: Callable[..., object]
 ) -> tuple[Config, dict[str, Stage]]:
     """Lower each variant's dropout for as long as validation rises.
 

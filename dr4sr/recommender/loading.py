@@ -4,7 +4,6 @@ from dataclasses import replace
 
 import numpy as np
 
-from dr4sr.artifacts.files import read_tensors
 from dr4sr.config.schema import ModelConfig
 from dr4sr.config.typed import convert
 from dr4sr.data.dataset import Dataset
@@ -15,7 +14,7 @@ from dr4sr.evaluation.scorer import Scorer
 from dr4sr.models.baselines.baseline import Baseline
 from dr4sr.models.model import Model
 from dr4sr.models.registry import MODELS, build_model, model_identity, needs_times, takes
-from dr4sr.runs.store import WEIGHTS, Artifact
+from dr4sr.runs.store import Artifact
 
 _USERS = 256
 # Another machine may round a few near ties the other way.
@@ -44,9 +43,7 @@ def load_model(stage: Artifact, dataset: Dataset, code: str | None = None) -> Mo
     )
     shared = model.fitted_by if isinstance(model, Baseline) else ""
     try:
-        model.load_state_dict(
-            read_tensors((stage.input(shared) if shared else stage).path / WEIGHTS)
-        )
+        model.load_state_dict((stage.input(shared) if shared else stage).weights())
     except RuntimeError as error:  # Torch's, for weights that do not fit.
         raise refusal from error
     model = model.eval() if isinstance(model, Model) else model

@@ -7,7 +7,7 @@ from typing import Any
 
 from torch import Tensor
 
-from dr4sr.artifacts.files import as_json, read_tensors
+from dr4sr.artifacts.files import as_json
 from dr4sr.config.diversity import PLAIN, DiversifyConfig, RerankConfig, check_strength
 from dr4sr.config.load import changed
 from dr4sr.config.options import SHORTHANDS
@@ -19,7 +19,7 @@ from dr4sr.rerank.base import Reranker
 from dr4sr.rerank.features import item_features
 from dr4sr.rerank.registry import build_reranker, find_reranker, selected_methods
 from dr4sr.rerank.tuning import grid
-from dr4sr.runs.store import WEIGHTS, Artifact, Store
+from dr4sr.runs.store import Artifact, Store
 
 
 @dataclass(frozen=True)
@@ -72,7 +72,7 @@ class Rerankers:
         network, learner = None, find_reranker(method).learner
         if learned and learner:
             network = learner.network(self.features, getattr(self.diversify, learner.section))
-            network.load_state_dict(read_tensors(learned.path / WEIGHTS))
+            network.load_state_dict(learned.weights())
         return build_reranker(method, self.features, settings, network, self.categories)
 
     def most_diverse(self, stages: Mapping[str, Artifact]) -> str:

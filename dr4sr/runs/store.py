@@ -4,19 +4,22 @@ import hashlib
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from filelock import BaseFileLock, FileLock
 from pydantic import BaseModel, Field, ValidationError
 
-from dr4sr.artifacts.files import read_table, read_versioned, write_json, writing
+from dr4sr.artifacts.files import read_table, read_tensors, read_versioned, write_json, writing
 from dr4sr.artifacts.stopwatch import timing
 from dr4sr.data.sequences import Ints
 from dr4sr.errors import UserError
 from dr4sr.evaluation.metrics import MISS
 from dr4sr.ranks import gather, rank
 from dr4sr.runs.migrations import manifest_from_format_1, ranks_from_format_1
+
+if TYPE_CHECKING:
+    from torch import Tensor
 
 CHECKPOINT = "checkpoint.safetensors"
 WEIGHTS = "model.safetensors"
@@ -45,6 +48,11 @@ class Artifact(BaseModel, frozen=True):
 
     def input(self, role: str) -> "Artifact":
         return Store(self.path.parents[1]).open(self.inputs[role])
+
+    def weights(self) -> dict[str, "Tensor"]:
+        """From one file or, for a large model, several."""
+        names = (name for name in self.files if name.endswith(WEIGHTS))
+        return {key: x for name in names for key, x in read_tensors(self.path / name).items()}
 
     def ranks(self, split: str) -> Ints:
         """The rank of each `validation` or `test` target. One that no list would hold has none."""

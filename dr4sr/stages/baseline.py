@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import torch
 
-from dr4sr.artifacts.files import read_tensors, write_tensors
+from dr4sr.artifacts.files import write_tensors
 from dr4sr.config.schema import Config, ModelConfig, Variant
 from dr4sr.evaluation.metrics import label
 from dr4sr.evaluation.ranking import Validation
@@ -53,7 +53,7 @@ def _fit(
         rng = np.random.default_rng(mixture.seed)
         sequences = mixture.build(dataset, job.inputs).draw(rng)[0].sequences
     if fitted.fitted_by:
-        fitted.load_state_dict(read_tensors(job.inputs[fitted.fitted_by].path / WEIGHTS))
+        fitted.load_state_dict(job.inputs[fitted.fitted_by].weights())
     fitted.fit(sequences)
     tuned = fitted.tune(Validation(dataset.validation, dataset.mask_history, metric))
     if not fitted.fitted_by:

@@ -5,13 +5,12 @@ from dataclasses import replace
 import numpy as np
 import torch
 
-from dr4sr.artifacts.files import read_tensors, write_table, write_tensors
+from dr4sr.artifacts.files import write_table, write_tensors
 from dr4sr.config.teacher import LabelConfig
 from dr4sr.data.provenance import UserSequences, write_sequences
 from dr4sr.data.sequences import Sequences, spans
 from dr4sr.progress import counting, say
 from dr4sr.regeneration.sources.thinned import thin
-from dr4sr.runs.store import WEIGHTS
 from dr4sr.stages.stage import Job, Stage, Summary
 from dr4sr.teacher.events import Events
 from dr4sr.teacher.network import Teacher
@@ -39,7 +38,7 @@ def plan_written(teacher: Stage, config: LabelConfig) -> Stage:
 
 def _start(job: Job) -> tuple[Teacher, Events, np.random.Generator]:
     dataset = job.dataset
-    teacher = Teacher.restored(read_tensors(job.inputs["teacher"].path / WEIGHTS))
+    teacher = Teacher.restored(job.inputs["teacher"].weights())
     events = Events.of(dataset.train, len(dataset.items), dataset.side_data)
     return teacher, events, np.random.default_rng(0)
 

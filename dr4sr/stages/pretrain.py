@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 import torch
 
-from dr4sr.artifacts.files import read_table, read_tensors, write_tensors
+from dr4sr.artifacts.files import read_table, write_tensors
 from dr4sr.config.schedule import Schedule
 from dr4sr.config.schema import Config, PairingConfig, RegeneratorConfig
 from dr4sr.data.provenance import read_sequences
@@ -54,7 +54,7 @@ def _pretrain(
 ) -> Summary:
     torch.manual_seed(seed)
     network = Regenerator(len(job.dataset.items), pairing.max_length, regenerator)
-    network.start_from(read_tensors(job.inputs["embeddings"].path / WEIGHTS)["items.weight"])
+    network.start_from(job.inputs["embeddings"].weights()["items.weight"])
     choose_updates(network.items, pretraining)
     sources = regenerator_sources(job.dataset.train, pairing)[0]
     patterns = read_sequences(job.inputs["patterns"].path / PATTERNS)

@@ -1,13 +1,12 @@
 """The stage that decodes each sequence from each of the regenerator's memories."""
 
-from dr4sr.artifacts.files import read_tensors, write_table
+from dr4sr.artifacts.files import write_table
 from dr4sr.config.schema import Config, DecodingConfig, PairingConfig, RegeneratorConfig
 from dr4sr.data.provenance import write_sequences
 from dr4sr.progress import say
 from dr4sr.regenerator.decoding import decode, distinct_outputs, distinct_share
 from dr4sr.regenerator.network import Regenerator
 from dr4sr.regenerator.pairing import regenerator_sources
-from dr4sr.runs.store import WEIGHTS
 from dr4sr.stages.stage import Job, Stage, Summary, Workspace
 
 
@@ -28,7 +27,7 @@ def _regenerate(
     seed: int,
 ) -> Summary:
     network = Regenerator(len(job.dataset.items), pairing.max_length, regenerator)
-    network.load_state_dict(read_tensors(job.inputs["regenerator"].path / WEIGHTS))
+    network.load_state_dict(job.inputs["regenerator"].weights())
     sources, users = regenerator_sources(job.dataset.train, pairing)
     outputs = decode(network.to(job.device).eval(), sources, decoding, seed)
     generated = distinct_outputs(outputs, users, regenerator.memories)

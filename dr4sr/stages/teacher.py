@@ -25,6 +25,7 @@ from dr4sr.training.ranker import RankerTask
 
 MIN_EXAMPLES = 200
 _MOST_EPOCHS = 10
+_LARGE_BYTES = 1 << 24
 
 
 def plan_teacher(space: Workspace, config: Config) -> Stage:
@@ -103,6 +104,11 @@ def _fit(job: Job, config: TeacherConfig, ordered: bool, vectors: Floats | None)
             f"The teacher needs {MIN_EXAMPLES} held-back targets among its candidates, and this "
             f"log has {examples}. It uses fixed votes, and `taught` draws as `drawn` does."
         )
+    del task
     teacher.tables.count(events)
-    write_tensors(job.folder / WEIGHTS, teacher.state_dict())
+    # Writing and reading copy a whole file in memory, so each large table has its own.
+    state = teacher.state_dict()
+    for name in [name for name, tensor in state.items() if tensor.nbytes > _LARGE_BYTES]:
+        write_tensors(job.folder / f"{name}.{WEIGHTS}", {name: state.pop(name)})
+    write_tensors(job.folder / WEIGHTS, state)
     return {"fitted": examples >= MIN_EXAMPLES, "examples": examples, "content": list(content)}

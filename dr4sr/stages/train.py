@@ -84,7 +84,7 @@ class TaskSettings:
         torch.manual_seed(seed)
         model = build_model(config, len(dataset.items), dataset.train, dataset.side_data)
         if "base" in inputs:
-            model.load_state_dict(model.state_dict() | read_tensors(inputs["base"].path / WEIGHTS))
+            model.load_state_dict(model.state_dict() | inputs["base"].weights())
         model.observe(lambda: mixture.draw(np.random.default_rng(seed))[0])
         if model.lazy_updates and model.similarity.lazy_updates:
             for embedding in model.embeddings():

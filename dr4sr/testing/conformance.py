@@ -165,7 +165,9 @@ def _training(trial: _Trial) -> None:
     task = TargetTask(model, SoftmaxLoss(), Mixture({"original": 1}, {}, data, Schedule()), dataset)
     with TemporaryDirectory() as folder:
         for rounds in (1, 2):
-            schedule = Schedule(round_steps=2, max_rounds=rounds, average_steps=2)
+            schedule = Schedule(
+                round_steps=2, max_rounds=rounds, average_steps=2, precision="float32"
+            )
             fit(task, schedule, checkpoint=Path(folder, "checkpoint"), title="A trial training")
 
 

@@ -12,11 +12,12 @@ import yaml
 import dr4sr
 from dr4sr.artifacts.files import read_tensors
 from dr4sr.data.sequences import Sequences
-from dr4sr.exporting import contents
-from dr4sr.exporting.command import FORMATS
+from dr4sr.exporting import command, contents
 from dr4sr.recommender.stored_run import StoredRun
 from dr4sr.training.personalizer import Personalizer
 
+# `packed` is set against `parquet` in test_own_loop.py.
+FORMATS = [name for name in command.FORMATS if name != "packed"]
 ODD_IDS = ["=1+1", "<b>x</b>", "007", "7", "NA", "null", "[PAD]", "PAD", "a b", "a%20b", "50%"]
 ODD_IDS += ['"q"', "x,y", "t\tab", "new\nline", "é\u2028字", "back\\slash", "-1.#IND"]
 MAX_LENGTH = 6

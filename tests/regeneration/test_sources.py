@@ -65,7 +65,7 @@ def test_an_item_votes_for_its_largest_followers_alone():
 
 def test_counting_in_blocks_gives_the_same_votes(monkeypatch):
     whole = SOURCES["drawn"](data()).votes(ORIGINALS.sequences)
-    monkeypatch.setattr("dr4sr.regeneration.sources.drawn._EVENTS_PER_BLOCK", 20)
+    monkeypatch.setattr("dr4sr.teacher.neighbours._PAIRS_PER_BLOCK", 20)
     in_blocks = SOURCES["drawn"](data()).votes(ORIGINALS.sequences)
     np.testing.assert_array_equal(in_blocks.toarray(), whole.toarray())
 

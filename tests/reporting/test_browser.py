@@ -2,6 +2,7 @@ import pytest
 
 import dr4sr
 from dr4sr.artifacts.files import read_json, write_json
+from dr4sr.experiment.evidence import Evidence
 
 ITEM = "<b>x</b>$x$&amp;{{7*7}}"
 USER = '"><img src=x onerror=alert(1)>'
@@ -25,7 +26,9 @@ def report(tiny_log, tiny_recipe, tmp_path_factory):
         for part in (record["trained"], record["config"]["variants"]):
             part[name] = part["dr4sr+"]
     write_json(run / "run.json", record)
-    dr4sr.report(run)
+    with pytest.MonkeyPatch.context() as patch:  # So that the tiny trainings get verdicts.
+        patch.setattr(Evidence, "unconverged", lambda *_: [])
+        dr4sr.report(run)
     return (run / "report.html").as_uri()
 
 

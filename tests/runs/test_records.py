@@ -114,7 +114,9 @@ def test_a_stage_command_takes_up_the_settings_of_the_stages_before_it(job, tmp_
     dr4sr.mine(job.log, alpha=6, seed=4, out=tmp_path, settings={"data.split": "leave-one-out"})
     dr4sr.pretrain(job.log, **options)
     assert "mining.alpha=6, seed=4." in capsys.readouterr().err
-    written = dr4sr.regenerate(job.log, gamma=0, out=tmp_path)["path"]
+    written = dr4sr.regenerate(job.log, gamma=0, out=tmp_path, settings={"decoding.max_length": 3})[
+        "path"
+    ]
     job.train(tmp_path, "dr4sr")
     assert [len(stages(tmp_path, kind)) for kind in ("mine", "pretrain", "regenerate")] == [1, 1, 1]
     assert written == str(tmp_path / "regenerated.parquet")

@@ -38,7 +38,7 @@ def test_cells_share_the_stages_and_figures_of_run(reproduce, tmp_path, capsys):
     result = reproduce("table3")
     assert capsys.readouterr().err.startswith("3 of 3 cells")
     assert set(tmp_path.glob("demo/stages/*-*")) == stages
-    assert (tmp_path / "rows.csv").read_text().splitlines()[0] == HEADER
+    assert (tmp_path / "rows.csv").read_text().splitlines()[0] == f"{HEADER},validation ndcg@20"
     run = json.loads((tmp_path / "demo/run.json").read_text())
     for line in result["lines"]:
         assert line["ours"] == pytest.approx(run["variants"][line["variant"]]["test"], abs=1e-6)
@@ -169,8 +169,8 @@ def test_the_sweeps_are_drawn_beside_the_published_points(tmp_path, monkeypatch)
     for point, hits in {"k=3": 40, "k=1": 30, "gamma=0.5": 50}.items():
         save_rows(tmp_path / "rows.csv", "toys", f"dr4sr@{point}", [hits])
     dr4sr.reproduce("sweeps", train=False, out=tmp_path)
-    assert drawn["K", "sasrec on dr4sr"] == {1: 0.03, 3: 0.04}
-    assert drawn["γ", "sasrec on dr4sr"] == {0.5: 0.05}
+    assert drawn["K", "sasrec on dr4sr, test"] == {1: 0.03, 3: 0.04}
+    assert drawn["γ", "sasrec on dr4sr, test"] == {0.5: 0.05}
     assert drawn["K", "published"][5] == 0.0504
     assert (tmp_path / "sweeps.png").read_bytes().startswith(b"\x89PNG")
 
@@ -184,3 +184,22 @@ def test_rows_of_a_users_log_stand_only_for_that_data(tiny_log, tmp_path):
         scores.append(line["ours"]["ndcg@20"])
     assert scores[0] == scores[1] != scores[2]
     assert len(rows_in(tmp_path / "rows.csv")) == 2
+
+
+def test_augmentations_get_the_search_and_show_validation(tiny_log, tiny_recipe, tmp_path):
+    tiny_log.to_csv(log := tmp_path / "log.csv", index=False)
+    options = {
+        "config": tiny_recipe,
+        "variants": "original,crop",
+        "settings": {"run.dropouts": [0.1]},
+    }
+    table = dr4sr.reproduce("augmentations", datasets=[log], out=tmp_path, **options)
+    run = dr4sr.run(log, out=tmp_path / "log", **options)
+    for line in table["lines"]:
+        found = run["variants"][line["variant"]]
+        assert "run.dropouts=0.1" in line["preset"]
+        assert line["validation"]["ndcg@20"] == pytest.approx(
+            found["validation"]["ndcg@20"], abs=1e-6
+        )
+        assert line["ours"] == pytest.approx(found["test"], abs=1e-6)
+    assert len(list(tmp_path.glob("log/stages/train-*"))) == 4

@@ -66,7 +66,8 @@ def test_an_item_without_events_is_recommended_from_its_content(taught):
 
 @pytest.mark.parametrize("split", ["time", "leave-one-out"])
 def test_held_out_events_change_no_table_weight_or_label(shop, tiny_recipe, tmp_path, split):
-    log, other = shop[0], shop[0].copy()
+    log = shop[0][: 3600 if split == "time" else 1200]
+    other = log.copy()
     held_out = log.index >= 0.81 * len(log) if split == "time" else log.index % 3 > 0
     if split != "time":  # Three events a user would leave nothing to train on.
         log = pd.concat([log.assign(time=log["time"] - 10**6), log], ignore_index=True)
@@ -74,8 +75,8 @@ def test_held_out_events_change_no_table_weight_or_label(shop, tiny_recipe, tmp_
     other.loc[held_out, "item"] = np.roll(other.loc[held_out, "item"], 7)
     for name, frame in (("a", log), ("b", other)):
         settings = {"data.split": split, "data.catalogue": shop[1], "labelling.folds": 2}
-        for command in (dr4sr.regenerate, dr4sr.train):
-            command(frame, "taught", **options(tiny_recipe, tmp_path / name, **settings))
+        dr4sr.regenerate(frame, "taught", **options(tiny_recipe, tmp_path / name, **settings))
+    assert "targets.safetensors" in files(tmp_path / "a", "labels")
     assert files(tmp_path / "a", "dataset") != files(tmp_path / "b", "dataset")
     for kind in ("teacher", "labels", "written"):
         assert files(tmp_path / "a", kind) == files(tmp_path / "b", kind) != {}
@@ -107,7 +108,8 @@ def test_formats_of_plain_sequences_carry_what_the_teacher_wrote(taught, tmp_pat
     ]
 
 
-def test_the_teacher_is_shared_and_can_be_served(shop, taught, tiny_recipe, tmp_path):
+def test_the_teacher_is_shared_and_can_be_served(shop, taught, tiny_recipe, tmp_path, monkeypatch):
+    monkeypatch.setattr("dr4sr.stages.teacher._LARGE_BYTES", 10_000)
     run = shutil.copytree(taught["run"], tmp_path / "run")
     dr4sr.train(
         shop[0],

@@ -163,6 +163,6 @@ def test_a_run_on_a_given_split_trains_on_no_held_out_row(folder, tiny_log, tiny
     trained_on = pd.concat([train["prefix"].explode(), train["target"]])
     assert len(trained_on) and not trained_on.str.startswith("held-").any()
     first = log.groupby("user_id")["timestamp"].transform("min")
-    assert len(test) == (is_test & ((log["timestamp"] > first) | ~is_new)).sum()
+    assert len(test) == (is_test & (log["timestamp"] > first)).sum()
     dr4sr.export(tmp_path / "run", "rectools", tmp_path / "rectools", variant="original")
     assert pd.read_parquet(tmp_path / "rectools/test.parquet")["user_id"].is_unique

@@ -31,7 +31,7 @@ def load(path, **settings):
 )
 def test_names_and_categories(tmp_path, content, settings):
     (path := tmp_path / "items.txt").write_text(content)
-    catalogue = load(path, **settings)
+    catalogue = load(path, new_items=False, **settings)
     assert catalogue.names == ["Spy", "Up", "x"]
     assert (catalogue.category_names, catalogue.categories.tolist()) == (
         ["a", "b"],
