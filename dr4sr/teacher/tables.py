@@ -34,6 +34,8 @@ _HISTORY = 1000
 # A block's last items, and the cells of its scratch table with a column for each item.
 _ITEMS_PER_BLOCK = 1024
 _SCRATCH = 1 << 25
+# The prefixes whose candidates' vectors fit in a processor's cache.
+_IN_CACHE = 6
 _PREFIX_VALUES = 3
 
 
@@ -158,15 +160,7 @@ class Tables(nn.Module):
             self._pooled(table, last, found.unflatten(1, (last.shape[1], -1)), weights)
             for table, found in zip(self._tables, by_table, strict=True)
         ]
-        queries, keys = (
-            list(vectors.split(self.ranks + self.widths, 2))
-            for vectors in (
-                weights @ F.embedding(last, self.vectors),
-                F.embedding(chosen, self.vectors),
-            )
-        )
-        queries[2] = weights @ F.embedding(last, self.earlier)
-        features += [(query @ key.mT).mT for query, key in zip(queries, keys, strict=True)]
+        features.append(self._cosines(last, chosen, weights))
         if not self.mask:
             index = repeats[:, :, None].expand(-1, -1, _POOLINGS)
             sums = torch.zeros(size, count + 1, _POOLINGS)
@@ -181,8 +175,23 @@ class Tables(nn.Module):
 
     def _pooled(self, table: Neighbours, last: Tensor, columns: Tensor, weights: Tensor) -> Tensor:
         """[prefixes, candidates, poolings × values], from each neighbour's column."""
-        width, count = table.items.shape[1], self.candidate_count
-        cells = torch.full((*last.shape, count + 1), self.item_count * width)
-        cells.scatter_(2, columns, last[:, :, None] * width + torch.arange(width))
-        values = F.embedding(cells[:, :, :-1], table.values.flatten(0, 1)).float()
-        return (values.flatten(2).mT @ weights.T).view(len(last), count, -1)
+        (width, kinds), count = table.values.shape[1:], self.candidate_count
+        if kinds == 1:  # Moving the neighbours' values costs less than looking up each candidate's.
+            own = F.embedding(last, table.values[:, :, 0]).float()
+            values = torch.zeros(*last.shape, count + 1).scatter_(2, columns, own)
+        else:
+            cells = torch.full((*last.shape, count + 1), self.item_count * width)
+            cells.scatter_(2, columns, last[:, :, None] * width + torch.arange(width))
+            values = F.embedding(cells, table.values.flatten(0, 1)).flatten(2).float()
+        return (weights @ values).mT[:, : count * kinds].reshape(len(last), count, -1)
+
+    def _cosines(self, last: Tensor, chosen: Tensor, weights: Tensor) -> Tensor:
+        """[prefixes, candidates, poolings × kinds of vector]."""
+        sizes = self.ranks + self.widths
+        queries = weights @ F.embedding(last, self.vectors)
+        queries.split(sizes, 2)[2].copy_(weights @ F.embedding(last, self.earlier))
+        found = []
+        for own, items in zip(queries.split(_IN_CACHE), chosen.split(_IN_CACHE), strict=True):
+            keys = F.embedding(items, self.vectors).mT.split(sizes, 1)
+            found.append(torch.cat(list(map(torch.bmm, own.split(sizes, 2), keys)), 1))
+        return torch.cat(found).mT
