@@ -10,7 +10,7 @@ USER = '"><img src=x onerror=alert(1)>'
 
 @pytest.fixture(scope="module")
 def report(tiny_log, tiny_recipe, tmp_path_factory):
-    """Of a log whose ids are long and hold markup, with twenty variants."""
+    """Of a log whose ids are long and hold markup, with 21 variants."""
     log, run = tiny_log.copy(), tmp_path_factory.mktemp("markup")
     log["item_id"] = ITEM + log["item_id"].astype(str) + "w" * 40
     log["user_id"] = USER + log["user_id"].astype(str)
@@ -51,7 +51,7 @@ def test_the_page_fits_works_offline_and_keeps_ids_as_text(browser, report, widt
             box = page.locator(chart).first.bounding_box()
             assert box["width"] > 200
             assert box["height"] > 20
-        assert page.locator("#variants .dot").count() == 19
+        assert page.locator("#variants .dot").count() == 20
 
         assert page.locator("bdi.item").first.inner_text().startswith(ITEM)
         assert USER in page.locator("#examples figcaption").first.inner_text()

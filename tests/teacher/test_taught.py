@@ -11,6 +11,7 @@ import dr4sr
 from dr4sr.config.load import load_config
 from dr4sr.config.schema import Variant
 from dr4sr.data.load import load_dataset
+from dr4sr.runs.store import Store
 from dr4sr.stages.training_set import MixtureSettings
 
 GROUPS, SIZE = 30, 6
@@ -50,7 +51,7 @@ def taught(shop, tiny_recipe, tmp_path_factory):
 
 
 def files(folder, kind):
-    (stage,) = dr4sr.StoredRun(folder).store.search(kind)
+    (stage,) = Store(folder).search(kind)
     return stage.files
 
 
@@ -66,7 +67,7 @@ def test_an_item_without_events_is_recommended_from_its_content(taught):
 
 @pytest.mark.parametrize("split", ["time", "leave-one-out"])
 def test_held_out_events_change_no_table_weight_or_label(shop, tiny_recipe, tmp_path, split):
-    log = shop[0][: 3600 if split == "time" else 1200]
+    log = shop[0][: 5400 if split == "time" else 1200]
     other = log.copy()
     held_out = log.index >= 0.81 * len(log) if split == "time" else log.index % 3 > 0
     if split != "time":  # Three events a user would leave nothing to train on.

@@ -155,7 +155,7 @@ def test_a_run_on_a_given_split_trains_on_no_held_out_row(folder, tiny_log, tiny
     log["item_id"] = log["item_id"].mask(is_test | is_validation, "held-" + log["item_id"])
     parts = {"train": ~is_test & ~is_validation, "valid": is_validation, "test": is_test}
     path = folder({f"{name}.csv": log[rows].to_csv(index=False) for name, rows in parts.items()})
-    dr4sr.run(path, config=tiny_recipe, out=tmp_path / "run")
+    dr4sr.run(path, config=tiny_recipe, out=tmp_path / "run", settings={"data.bound_users": False})
     dr4sr.export(tmp_path / "run", "parquet", tmp_path / "export", variant="original")
     train, test = (
         pd.read_parquet(tmp_path / f"export/{name}.parquet") for name in ("train", "test")
