@@ -13,7 +13,7 @@ SEEDS = (1, 3, 5, None)
 MOST_SEEDS = RunConfig().max_seeds
 VARIANTS = 4
 _RECALL = 0.1
-_REPEATS = 1000
+_REPEATS = 400
 # Each is a score's standard deviation over seeds and the true gain, as shares of the score.
 _CASES = ((0.01, 0), (0.02, 0), (0.04, 0), (0.01, 0.05), (0.01, 0.1), (0.04, 0.1))
 

@@ -31,6 +31,8 @@ def cells(runs):
     for name in BENCHMARKS:
         found[name] = name, name, {"seeds": 3}
         found[f"{name}+content"] = name, name, {"seeds": 3, "settings": {"teacher.content": True}}
+    # The largest log takes the dropout that its search chose without content.
+    found["sports+content"][2]["settings"] |= {"variants.taught.settings.model.args.dropout": 0.1}
     for name in TIMED:
         found[f"timed-{name}"] = DATA / f"timed/{name}.csv", f"t-{name}", {}
     catalogues = {
@@ -38,7 +40,7 @@ def cells(runs):
         "movietweetings-100k": DATA / "timed/movietweetings-100k-items.csv",
     }
     for name, path in catalogues.items():
-        options = {"settings": {"data.catalogue": str(path)}}
+        options = {"settings": {"data.catalogue": str(path), "model.args.dropout": 0.3}}
         found[f"new-items-{name}"] = DATA / f"timed/{name}.csv", f"c-{name}", options
     found["retailrocket"] = DATA / "retailrocket-events.csv", "retailrocket", {}
     for model in MODELS:
