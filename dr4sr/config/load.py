@@ -86,6 +86,8 @@ def resolve(given: Mapping[str, Any], benchmark: str = "") -> Config:
     if preset not in PRESETS:
         raise unknown("preset", preset, PRESETS)
     base = merge(read_recipe(_FOLDER / "variants.yaml"), _MODELS)
+    # Spelled out, so that changing one of its keys keeps the others.
+    base = merge(base, {"teacher": asdict(Config().teacher)})
     base = merge(base, _read_preset(preset))
     base = merge(base, base.pop("benchmarks", {}).get(benchmark, {}))
     base = _with_own_sources(base, given)

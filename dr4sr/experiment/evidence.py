@@ -81,8 +81,8 @@ class Evidence:
         """The stage of the teacher behind the baselines or the variants, if there is one."""
         for seeds in (*self.baselines.values(), *self.variants.values()):
             stage = seeds[min(seeds)]
-            for role in {"labels", "written"} & stage.inputs.keys():
-                stage = stage.input(role)
+            if roles := sorted({"labels", "written"} & stage.inputs.keys()):
+                stage = stage.input(roles[0])
             if "teacher" in stage.inputs:
                 return stage.input("teacher")
         return None

@@ -36,7 +36,8 @@ def evaluate_lists(run: StoredRun, source: Source) -> dict[str, Any]:
     if short := int(((lists.lengths > 0) & (lists.lengths < depth)).sum()):
         notes.append(f"Shorter than the cut-off of {depth}: {plural(short, 'list')}.")
 
-    keys = {run.variant: record.trained[run.variant]} | record.fitted
+    served = record.model_name if record.model_name in record.fitted else run.variant
+    keys = {served: record.trained[run.variant]} | record.fitted
     models = {n: {s: run.store.open(k) for s, k in seeds.items()} for n, seeds in keys.items()}
     evidence = Evidence(dataset, config, models)
     ours = by_user([per_user(ranks, evidence.metric)], dataset.test.users)
@@ -119,6 +120,8 @@ def _read(source: Source) -> tuple[Log, bool]:
             names = open_table(path, config, log_roles(config)).names
     columns = {key(name): name for name in names}
     order = columns.get("rank") or columns.get("score") or "off"
+    if "rank" not in columns and order != "off":  # A masked item scores -inf, and is in no list.
+        config = replace(config, where=(f'{order} != "-inf" and {order} != "-infinity"',))
     log = load_histories(source, replace(config, user=columns.get("row"), time=order))
     if "score" in columns and "rank" not in columns:
         whole = log.sequences

@@ -41,7 +41,7 @@ def _of_baseline(record: Record, name: str) -> Record:
     """A record of its own for one of the baselines that a run was set against."""
     model = asdict(ModelConfig(name))
     config = record.config | {"model": model, "variants": {"original": asdict(ORIGINAL)}}
-    shared = record.model_dump(include={"name", "log", "dataset", "serves_refitted"})
+    shared = record.model_dump(include={"name", "log", "dataset", "serves_refitted", "fitted"})
     trained = {"original": record.fitted[name]}
     return Record(command="promote", config=config, trained=trained, chosen="original", **shared)
 

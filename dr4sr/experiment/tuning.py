@@ -70,18 +70,21 @@ def search(session: Session, names: list[str], space: Space, trials: int) -> dic
     for number in range(trials):
         asked = {name: studies[name].ask() for name in names if number}
         points = {name: _suggest(asked[name], space) if number else {} for name in names}
-        stages = {
-            name: planner.variant(with_settings(config, name, points[name]), name, best.get(name))
-            for name in names
-        }
-        session.build(
-            *(replace(s, title=f"{s.title}, trial {number + 1}") for s in stages.values())
-        )
-        for name, stage in stages.items():
+        for name, point in points.items():
+            try:
+                stage = planner.variant(with_settings(config, name, point), name, best.get(name))
+                session.build(replace(stage, title=f"{stage.title}, trial {number + 1}"))
+            except UserError as error:
+                if not number or isinstance(error.__context__, OSError):
+                    raise
+                say(f"Trial {number + 1} of {name} failed, and counts as the worst. {error}")
+                studies[name].tell(asked[name], 0)
+                found[name]["trials"].append({"settings": point, "validation": None})
+                continue
             score = best_score(stage)
             if number:
                 studies[name].tell(asked[name], score)
-            found[name]["trials"].append({"settings": points[name], "validation": score})
+            found[name]["trials"].append({"settings": point, "validation": score})
             if name not in best or score > found[name]["validation"]:
                 best[name] = stage
                 found[name] |= found[name]["trials"][-1]

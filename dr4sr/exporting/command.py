@@ -78,6 +78,10 @@ def export_run(
         write_json(folder / MANIFEST, facts, version=1)
 
     notes = [_not_regenerated(run)] if name == "original" and not variant else []
+    if "model" not in model.stage.depends:
+        notes = [f"This is the set that `regenerate` wrote in record {model.record.number}."]
+    if layout.form == "sequences" and not contents.personalized and contents.weighted:
+        notes.append("Only the items with a weight above 0 are targets, so apply the weights.")
     if recipe.personalizer != "off" and not contents.personalized:
         notes.append(
             f"No personalizer's weights are applied: {name} was at its best during the warm-up, "

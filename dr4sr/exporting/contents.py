@@ -38,6 +38,10 @@ class Contents:
         splits = {"validation": self.dataset.validation, "test": self.dataset.test}
         return {} if self.refitted else splits
 
+    @property
+    def weighted(self) -> bool:
+        return bool((self.train.examples.weights != 1).any())
+
     def lists(self, sequences: Sequences) -> pa.Array:
         return pa.LargeListArray.from_arrays(sequences.offsets, self.items.take(sequences.items))
 

@@ -16,7 +16,7 @@ def _write(contents: Contents, folder: Path) -> None:
 
     write_lines(folder / "train.txt", columns("sequence", "items"), " ")
     write_csv(folder / "provenance.csv", columns("sequence", "user", "source", "memory"))
-    if contents.personalized:
+    if contents.personalized or contents.weighted:
         write_lines(folder / "weights.txt", columns("sequence", "weights"), " ")
     for name, split in contents.held_out.items():
         write_lines(folder / f"{name}.txt", contents.questions(split), " ")

@@ -32,17 +32,15 @@ def training_set(run: StoredRun, model: StoredModel, form: Form, draws: int | No
         config.variants[model.variant],
     )
     if form == "sequences" and variant.as_sequences:
-        # One epoch of it already holds all that the teacher wrote.
-        variant, draws = config.variants[variant.as_sequences], draws or 1
+        variant = config.variants[variant.as_sequences]
         planner = Planner(Workspace(model.dataset, run.store))
         if "labels" in inputs:
             planner.teacher = Stage.finished(planner.space, inputs["labels"].input("teacher"))
         build((needed := planner.source_inputs(config, variant)).values())
         inputs = {role: source.output() for role, source in needed.items()}
-    mixture, draws = (
-        MixtureSettings.of(config, variant).build(model.dataset, inputs),
-        draws or DRAWS,
-    )
+    mixture = MixtureSettings.of(config, variant).build(model.dataset, inputs)
+    # One epoch already holds all that the teacher wrote.
+    draws = draws or (1 if "written" in variant.used_shares else DRAWS)
     if not is_personalized(model):
         return freeze(mixture, form, draws, model.seed)
     network, personalizer = (

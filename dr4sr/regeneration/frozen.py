@@ -119,7 +119,7 @@ def _epochs(mixture: Mixture, draws: int, rng: np.random.Generator) -> tuple[int
     epochs = (_epoch(mixture, rng) for _ in range(draws))
     first = list(islice(epochs, 2))
     contents = {digest(e.pool.sequences, e.pool.users, e.examples.targets) for e in first}
-    if len(contents) == 1 and (first[0].examples.weights == 1).all():
+    if len(contents) == 1 and not mixture.has_passes and (first[0].examples.weights == 1).all():
         return 1, first[:1]
     return draws, chain(first, epochs)
 

@@ -69,6 +69,14 @@ class Mixture:
                 self._target_sources.append((number, share, source))
         self._epoch: tuple[UserSequences, Ints] | None = None
 
+    @property
+    def has_passes(self) -> bool:
+        """Whether a source picks among stored passes that differ, and may pick one twice."""
+        stored = (
+            source.passes for *_, source in self._sequence_sources if isinstance(source, Passes)
+        )
+        return any(len({part.sequences.fingerprint() for part in passes}) > 1 for passes in stored)
+
     def sequences_alone(self) -> "Mixture":
         """The same sequences, with all the weight on their real next items."""
         alone = copy.copy(self)

@@ -38,6 +38,13 @@ def checked_passes(
     with blaming(f"The source {kind.__name__} failed"):
         source, rng = kind(data, **arguments), np.random.default_rng(data.seed)
         passes = [one_pass(source, rng) for _ in range(count)]
+    if any(len(part.users) != len(part) or len(part.memories) != len(part) for part in passes):
+        raise UserError(
+            f"{kind.__name__} gave another number of sequences than of users. Choose some with "
+            "`originals.take(indices)`, or return plain lists."
+        )
+    if not all(np.issubdtype(part.sequences.items.dtype, np.integer) for part in passes):
+        raise UserError(f"{kind.__name__} gave items that are not whole numbers.")
     items = np.concatenate([part.sequences.items for part in passes])
     if len(wrong := items[(items < 0) | (items >= data.item_count)]):
         raise UserError(

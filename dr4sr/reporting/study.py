@@ -52,6 +52,7 @@ class Study(StoredRun):
         baselines = {
             name: {seed: self.store.open(key) for seed, key in seeds.items()}
             for name, seeds in self.record.fitted.items()
+            if name != self.record.model_name
         }
         return Evidence(self.dataset, for_model(self.config), self.variants, baselines)
 

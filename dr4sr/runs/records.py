@@ -20,6 +20,18 @@ from dr4sr.runs.migrations import records_from_format_1
 from dr4sr.runs.store import Store
 
 POINTER, REPORT, REGENERATED = "run.json", "report.html", "regenerated.parquet"
+_DATA_SECTIONS = (
+    "seed",
+    "sources",
+    "mining",
+    "pairing",
+    "embedding",
+    "regenerator",
+    "pretraining",
+    "decoding",
+    "teacher",
+    "labelling",
+)
 
 
 class Record(BaseModel, frozen=True, extra="allow"):
@@ -81,18 +93,25 @@ class RunFolder:
         return Record(**content), variant
 
     def exportable(self, variant: str | None) -> tuple[Record, str]:
-        """The served record or, for a variant that no model was trained on, one of `regenerate`.
+        """The served record, or that of a `regenerate` which no model has been trained on since.
 
         There, the training set's own stage stands where a model's would.
         """
-        name, served = (variant or "").lower(), self.serving()
-        records = [r for r in self.records() if not served or r.dataset == served.dataset]
-        if not served or (name and not any(name in record.trained for record in records)):
-            for record in reversed(records):
-                if record.command == "regenerate" and record.chosen and name in ("", record.chosen):
-                    stages = {record.chosen: {record.settings.seed: record.regenerated}}
-                    return record.model_copy(update={"trained": stages}), record.chosen
-        return self.served()
+        name, records = (variant or "").lower(), self.records()
+        wrote = [
+            r for r in records if r.command == "regenerate" and r.chosen and name in ("", r.chosen)
+        ]
+        if not wrote or (not name and self.serving()):
+            return self.served()
+        latest, name = wrote[-1], wrote[-1].chosen
+        served = self.serving()
+        for record in (
+            r for r in records if name in r.trained and served and r.dataset == served.dataset
+        ):
+            if record.number > latest.number or _same_training_set(record, latest, name):
+                return self.served()
+        stages = {name: {latest.settings.seed: latest.regenerated}}
+        return latest.model_copy(update={"trained": stages}), name
 
     def serving(self) -> Record | None:
         """The served record, if there is one that can be read."""
@@ -183,6 +202,18 @@ class RunFolder:
         write_json(self._path(record), record.model_dump(mode="json"))
         gather(None)
         return record
+
+
+def _same_training_set(first: Record, second: Record, variant: str) -> bool:
+    ours, theirs = (
+        [
+            record.dataset,
+            own.variants[variant].shares,
+            *(getattr(own, name) for name in _DATA_SECTIONS),
+        ]
+        for record, own in ((first, first.settings), (second, second.settings))
+    )
+    return ours == theirs
 
 
 def _read(path: Path) -> list[Record]:

@@ -11,13 +11,16 @@ from dr4sr.artifacts.files import read_table, write_table
 from dr4sr.config.data import DataConfig
 from dr4sr.config.schema import ORIGINAL, Config
 from dr4sr.config.typed import arguments_for, convert
+from dr4sr.data.dataset import Dataset
 from dr4sr.data.fingerprints import digest
 from dr4sr.data.provenance import UserSequences
 from dr4sr.models.own_code import code_digest
 from dr4sr.recommender.loading import load_model
 from dr4sr.regeneration.own import checked_passes, find_source, read_sequences_file
 from dr4sr.regeneration.registry import SOURCES
+from dr4sr.regeneration.source import SourceData
 from dr4sr.regeneration.sources.controls import random_subsequences
+from dr4sr.runs.store import Artifact
 from dr4sr.stages.stage import Job, Stage, Summary, Workspace
 from dr4sr.stages.training_set import MixtureSettings
 
@@ -60,6 +63,14 @@ def plan_control(source: Stage, config: Config) -> Stage:
     return Stage("source", title, space, _imitate, settings, {"source": source}, data)
 
 
+def source_data(
+    mixture: MixtureSettings, dataset: Dataset, inputs: Mapping[str, Artifact], model: str | None
+) -> SourceData:
+    """A copy, since the user's code may write into what it is given."""
+    trained = load_model(inputs["model"], dataset, model) if "model" in inputs else None
+    return replace(deepcopy(mixture.data(dataset, inputs)), model=trained)
+
+
 def _keep(job: Job, sequences: UserSequences) -> Summary:
     return _save(job, [sequences])
 
@@ -67,11 +78,8 @@ def _keep(job: Job, sequences: UserSequences) -> Summary:
 def _draw(
     job: Job, where: str, arguments: dict[str, Any], mixture: MixtureSettings, model: str
 ) -> Summary:
-    # A copy, since the user's code may write into what it is given.
-    data, count = deepcopy(mixture.data(job.dataset, job.inputs)), PASSES
-    if "model" in job.inputs:
-        trained = load_model(job.inputs["model"], job.dataset, model)
-        data, count = replace(data, model=trained), _PASSES_OF_A_MODEL
+    data = source_data(mixture, job.dataset, job.inputs, model)
+    count = _PASSES_OF_A_MODEL if data.model else PASSES
     count = max(min(count, _MOST_EVENTS // len(data.histories.items)), 1)
     kind = SOURCES.get(where) or find_source(where)
     assert kind is not None

@@ -94,7 +94,7 @@ def _fit(job: Job, config: TeacherConfig, ordered: bool, vectors: Floats | None)
     task = RankerTask(teacher, dataset.train, ends[asked], targets, size)
     if (examples := len(task.columns)) >= MIN_EXAMPLES:
         teacher.ranker.standardise(task.features[:: 1 + examples // 2000])
-        most = _MOST_EPOCHS * max(examples // size, 1)
+        most = max(_MOST_EPOCHS * (examples // size) // config.training.max_rounds, 1)
         steps = min(config.training.round_steps or most, most)
         job.fit(task, replace(config.training, round_steps=steps), 0)
         teacher.cpu()

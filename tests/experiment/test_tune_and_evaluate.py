@@ -1,3 +1,4 @@
+import shutil
 import warnings
 
 import pandas as pd
@@ -104,3 +105,24 @@ def test_missing_lists_are_misses_and_doubtful_ones_are_refused(own_lists):
     ).items():
         with pytest.raises(dr4sr.UserError, match=cause):
             dr4sr.evaluate(result["run"], lists)
+
+
+def test_a_failing_trial_does_not_end_the_search(tiny_log, tiny_recipe, tmp_path):
+    space, settings = {"training.learning_rate": [1e30]}, {"run.baselines": []}
+    found = dr4sr.tune(
+        tiny_log, space, 2, config=tiny_recipe, variants="original", out=tmp_path, settings=settings
+    )
+    assert [trial["validation"] is None for trial in found["tuned"]["original"]["trials"]] == [
+        False,
+        True,
+    ]
+
+
+def test_masked_scores_are_in_no_list_and_a_promoted_baseline_keeps_its_name(own_lists, tmp_path):
+    result, lists, test = own_lists
+    masked = pd.DataFrame({"row": test.index + 1, "item": test["target"], "score": float("-inf")})
+    pd.concat([masked, lists[list(masked)]]).to_csv(tmp_path / "lists.csv", index=False)
+    dr4sr.promote(run := shutil.copytree(result["run"], tmp_path / "run"), "rules")
+    found = dr4sr.evaluate(run, tmp_path / "lists.csv")
+    assert found["test"] == pytest.approx(result["variants"]["original"]["test"])
+    assert found["models"] == {name: own["test"] for name, own in result["baselines"].items()}

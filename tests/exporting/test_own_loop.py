@@ -107,3 +107,22 @@ def test_other_models_are_refused(tiny_log, tiny_recipe, tmp_path, model, cause)
     with pytest.raises(dr4sr.UserError, match=cause):
         dr4sr.export(trained(tiny_log, tiny_recipe, tmp_path, model), "onnx", tmp_path / "model")
     assert not (tmp_path / "model").exists()
+
+
+def test_an_export_takes_a_newer_regenerate_unless_it_wrote_what_was_trained_on(
+    tiny_log, tiny_recipe, tmp_path
+):
+    options, stages = {"config": tiny_recipe, "out": tmp_path / "run"}, []
+    dr4sr.train(tiny_log, "thinned", **options)
+    for log, drop in ((tiny_log, 0.33), (tiny_log, 0.6), (tiny_log[:900], 0.33)):
+        dr4sr.regenerate(
+            log, "thinned", settings={"sources.thinned.drop": drop} if drop > 0.5 else {}, **options
+        )
+        stages.append(
+            dr4sr.export(tmp_path / "run", "csv", tmp_path / "out", "thinned", True)["stage"]
+        )
+    assert [key.split("-")[0] for key in dict.fromkeys(stages)] == [
+        "train",
+        "regenerated",
+        "regenerated",
+    ]

@@ -181,6 +181,23 @@ def test_every_rival_trains_and_exports(tiny_log, tiny_recipe, tmp_path):
         assert dr4sr.export(tmp_path / "run", "sequences", tmp_path / name, name, draws=1)[
             "by_source"
         ][source]
+        assert (tmp_path / name / "weights.txt").exists() == (name == "genpas")
         if name == "genpas":
             weights = dr4sr.StoredRun(tmp_path / "run").model(name).stage.summary["training_set"]
             assert weights["weight_by_source"][source] == 200
+
+
+class FromPatterns(dr4sr.SequenceSource):
+    needs = ("patterns",)
+
+    def __init__(self, data, wrong: bool = False):
+        self.drawn = data.originals.changed(data.patterns) if wrong else data.patterns.tolist()
+
+    def draw(self, rng):
+        return self.drawn
+
+
+def test_check_source_builds_what_a_source_needs(tiny_log):
+    check_source(FromPatterns, tiny_log)
+    with pytest.raises(AssertionError, match="another number of sequences"):
+        check_source(FromPatterns, tiny_log, wrong=True)

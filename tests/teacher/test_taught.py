@@ -1,5 +1,6 @@
 import shutil
 import sys
+from dataclasses import replace
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -195,3 +196,18 @@ def test_bad_content_is_refused_before_any_stage(shop, tiny_recipe, tmp_path, te
     with pytest.raises(dr4sr.UserError, match=cause):
         dr4sr.train(shop[0], "taught", **options(tiny_recipe, tmp_path / "run", **settings))
     assert not list(tmp_path.glob("run/stages/[!.]*"))
+
+
+def test_one_key_of_the_teachers_schedule_keeps_the_others():
+    plain, own = (
+        load_config(settings=s).teacher.training
+        for s in ({}, {"teacher.training.learning_rate": 1})
+    )
+    assert own == replace(plain, learning_rate=1)
+
+
+def test_both_forms_mix_and_taught_is_refitted(tiny_log, tiny_recipe, tmp_path):
+    settings = {"variants.taught.shares.written": 1, "run.baselines": [], "data.split": "time"}
+    dr4sr.run(tiny_log, variants="taught", **options(tiny_recipe, tmp_path / "run", **settings))
+    facts = dr4sr.export(tmp_path / "run", "rectools", tmp_path / "all", "taught", refit=True)
+    assert facts["draws"] == 1 and facts["by_source"]["written"] == 2 * 200
