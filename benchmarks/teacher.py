@@ -32,7 +32,7 @@ def cells(runs):
         found[name] = name, name, {"seeds": 3}
         found[f"{name}+content"] = name, name, {"seeds": 3, "settings": {"teacher.content": True}}
     # The largest log takes the dropout that its search chose without content.
-    found["sports+content"][2]["settings"] |= {"variants.taught.settings.model.args.dropout": 0.1}
+    found["sports+content"][2]["settings"] |= {"variants.taught.settings.model.args.dropout": 0.3}
     for name in TIMED:
         found[f"timed-{name}"] = DATA / f"timed/{name}.csv", f"t-{name}", {}
     catalogues = {
@@ -45,9 +45,11 @@ def cells(runs):
     found["retailrocket"] = DATA / "retailrocket-events.csv", "retailrocket", {}
     for model in MODELS:
         found[model] = "beauty", f"beauty-{model}", {"model": model, "settings": UNSEARCHED}
-    found["sequences"] = "beauty", "beauty", {"variants": "taught-sequences"}
+    chosen = {"variants.taught-sequences.settings.model.args.dropout": 0.1}
+    found["sequences"] = "beauty", "beauty", {"variants": "taught-sequences", "settings": chosen}
     found["toys-drawn"] = "toys", "toys", {"variants": "drawn"}
     found["sports-drawn"] = "sports", "sports", {"variants": "drawn"}
+    found["toys-gru4rec"] = "toys", "toys-gru", {"variants": "original", "model": "gru4rec"}
     found["toys-drawn-gru4rec"] = "toys", "toys-gru", {"variants": "drawn", "model": "gru4rec"}
     return found
 

@@ -57,12 +57,14 @@ class Teacher(nn.Module):
         self.register_buffer("shape", torch.tensor(shape))
 
     @classmethod
-    def restored(cls, state: Mapping[str, Tensor]) -> "Teacher":
+    def restored(cls, state: Mapping[str, Tensor], more_items: int = 0) -> "Teacher":
+        """`more_items` follow its own, as items with no events."""
         item_count, candidates, recent, hidden, mask, *widths = state["shape"].tolist()
         config = TeacherConfig(candidates=candidates, recent=recent, hidden=hidden)
         with torch.device("meta"):
             teacher = cls(item_count, widths, config, bool(mask))
         teacher.load_state_dict(state, assign=True)
+        teacher.tables.add_items(more_items)
         return teacher
 
     @torch.no_grad()

@@ -100,6 +100,21 @@ class Tables(nn.Module):
         self.prior[:] = 0.1 * self.item_values[:, 2] + 0.02 * self.item_values[:, 0]
         self.prior[-1] = -torch.inf
 
+    def add_items(self, count: int) -> None:
+        """Items with no events, which can be candidates only as repeats."""
+        if not count:
+            return
+        known, self.item_count = self.item_count, self.item_count + count
+        for part in (self, *self.children()):
+            for name, rows in list(part.named_buffers(recurse=False)):
+                setattr(part, name, torch.cat([rows, rows[-1:].expand(count, *rows.shape[1:])]))
+            if isinstance(part, Neighbours):
+                part.items[part.items == known] = self.item_count
+        self.item_values[known:-1] = torch.from_numpy(
+            item_values(Events(Sequences.from_lists([]), 1))
+        )
+        self.prior[known:-1] = -1e-3
+
     def read_content(self, kinds: Sequence[Tensor]) -> None:
         if kinds:
             self.vectors[:-1, sum(self.ranks) :] = joint = torch.cat(list(kinds), 1)

@@ -211,3 +211,16 @@ def test_both_forms_mix_and_taught_is_refitted(tiny_log, tiny_recipe, tmp_path):
     dr4sr.run(tiny_log, variants="taught", **options(tiny_recipe, tmp_path / "run", **settings))
     facts = dr4sr.export(tmp_path / "run", "rectools", tmp_path / "all", "taught", refit=True)
     assert facts["draws"] == 1 and facts["by_source"]["written"] == 2 * 200
+
+
+def test_the_teacher_repeats_an_item_that_came_after_training(tiny_recipe, tmp_path):
+    rng = np.random.default_rng(0)
+    rows = [
+        (user, item, 1_700_000_000 + 9 * user + step)
+        for user in range(2000)
+        for step, item in enumerate([user // 4 + rng.integers(9)] * 3)
+    ]
+    log = pd.DataFrame(rows, columns=["user", "item", "time"])
+    result = dr4sr.run(log, variants="original", **options(tiny_recipe, tmp_path))
+    assert result["baselines"]["teacher"]["test"]["ndcg@10"] > 0.99
+    assert result["variants"]["original"]["test"]["ndcg@10"] < 0.1

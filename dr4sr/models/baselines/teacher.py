@@ -1,5 +1,6 @@
 """The learned teacher, as a model."""
 
+from dr4sr.data.dataset import SideData
 from collections.abc import Mapping
 
 import torch
@@ -18,11 +19,12 @@ class TeacherModel(Baseline):
 
     original_only, fitted_by = True, "teacher"
 
-    def __init__(self, item_count: int) -> None:
-        self.item_count = item_count
+    def __init__(self, item_count: int, side_data: SideData) -> None:
+        # An item that came only after training can still be repeated.
+        self.item_count, self._later = item_count + side_data.later_items, side_data.later_items
 
     def load_state_dict(self, state: Mapping[str, Tensor]) -> None:
-        self.teacher = Teacher.restored(state)
+        self.teacher = Teacher.restored(state, self._later)
 
     def encode(self, histories: Sequences, users: Ints | None = None) -> Tensor:
         size = 2 * self.teacher.tables.candidate_count
