@@ -204,7 +204,7 @@ def simulation(result: Result) -> None:
         cells = [[label, *(f"{value:.3f}" for value in values)] for label, values in rows]
         table([measure, *result["agents"]], cells)
         line()
-    advice = " Add --seeds 3 to see how much is luck." if result["seeds"] == 1 else ""
+    advice = " Add --seeds 3 to see the seed variance." if result["seeds"] == 1 else ""
     line(f"These users are simulated, so the figures only compare the agents.{advice}")
 
 

@@ -72,7 +72,7 @@ def _teacher(evidence: Evidence) -> Iterator[str]:
         if lead.verdict == "helped":
             yield (
                 f"The teacher itself beats the model, with {evidence.scores(seeds).mean():.4f}. "
-                f"`dr4sr promote RUN {name}` serves it."
+                f"To serve it: dr4sr promote RUN {name}"
             )
     if evidence.teacher and (content := evidence.teacher.summary["content"]):
         yield f"The teacher read item content: {', '.join(content)}. The model sees ids alone."

@@ -34,8 +34,10 @@ def profile(task: TargetTask, folder: Path) -> dict[str, Any]:
 @torch.no_grad()
 def example_lists(scorer: Scorer, dataset: Dataset) -> dict[str, list[int]]:
     """The first five items for three random test targets, by their numbers."""
-    test = dataset.test.within(len(dataset.items))
-    rows = np.random.default_rng(0).permutation(np.flatnonzero(test.histories.lengths))[:3]
+    test = dataset.test.within(scorer.item_count)
+    # Every model is asked about the same targets, whatever items it knows.
+    asked = np.flatnonzero(test.within(len(dataset.items)).histories.lengths)
+    rows = np.random.default_rng(0).permutation(asked)[:3]
     if not len(rows):
         return {}
     test = test.take(rows)
