@@ -38,6 +38,18 @@ def notes(result: Result) -> dict[str, str]:
     return {preset: f" ({number})" for number, preset in enumerate(changed, 1)}
 
 
+def explain_notes(result: Result) -> str:
+    """Changes that several notes all have are given once."""
+    changes = {mark: name.partition("[")[2][:-1].split(" ") for name, mark in notes(result).items()}
+    lists = list(changes.values())
+    shared = [one for one in lists[0] if all(one in own for own in lists)] if lists[1:] else []
+    text = f" All numbered rows have {' '.join(shared)}." if shared else ""
+    for mark, own in changes.items():
+        rest = " ".join(change for change in own if change not in shared)
+        text += f"{mark} Run with {rest or 'no other change'}."
+    return text
+
+
 def escape_markdown(words: str) -> str:
     return re.sub(r"([\\`*|<$]|\](?=\())", r"\\\1", words)
 
@@ -59,8 +71,7 @@ def blocks(result: Result) -> list[Block]:
         f"in brackets. 'Of paper' is our {JUDGED_BY} as a share of theirs. Choose "
         "settings by the validation column."
     )
-    for preset, mark in marks.items():
-        caption += f"{mark} Run with {preset.partition('[')[2][:-1]}."
+    caption += explain_notes(result)
     header = ["dataset", "model", "variant"]
     rows = [[*names(line), *_figures(line)] for line in lines]
     found = [Block(caption, [*header, "seeds", VALIDATION, *METRICS, "of paper"], rows)]

@@ -5,7 +5,7 @@ from itertools import groupby
 from typing import Any, NamedTuple
 
 from dr4sr.evaluation.metrics import JUDGED_BY, METRICS
-from dr4sr.tables.formats import Result, escape_latex, escape_markdown, notes
+from dr4sr.tables.formats import Result, escape_latex, escape_markdown, explain_notes, notes
 
 _CAPTION = (
     "Test metrics under the {preset} preset: the mean ± the standard deviation over seeds, where "
@@ -78,11 +78,7 @@ def _improvement(reference: float | None, others: tuple[float | None, ...]) -> s
 def _caption(result: Result, published: bool) -> str:
     caption = _CAPTION.format(**result, metric=JUDGED_BY)
     caption += " Published figures are in brackets." if published else ""
-    changes = (
-        f"{mark} Run with {preset.partition('[')[2][:-1]}."
-        for preset, mark in notes(result).items()
-    )
-    return caption + "".join(changes)
+    return caption + explain_notes(result)
 
 
 def as_markdown(result: Result, published: bool) -> str:

@@ -1,11 +1,11 @@
 """The learned teacher, as a model."""
 
-from dr4sr.data.dataset import SideData
 from collections.abc import Mapping
 
 import torch
 from torch import Tensor
 
+from dr4sr.data.dataset import SideData
 from dr4sr.data.sequences import Ints, Sequences
 from dr4sr.models.baselines.baseline import Baseline
 from dr4sr.teacher.network import Teacher
