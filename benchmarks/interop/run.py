@@ -24,7 +24,7 @@ def main():
     parser.add_argument("--to", type=Path, default=HERE.parent / "results" / "interop.json")
     options = parser.parse_args()
 
-    settings = {"model.width": WIDTH, "model.max_length": MAX_LENGTH}
+    settings = {"model.width": WIDTH, "model.max_length": MAX_LENGTH, "data.split": "leave-one-out"}
     run = dr4sr.run(
         "demo", preset="quick", variants=options.variants, settings=settings, out=options.run
     )
