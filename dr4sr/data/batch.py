@@ -9,20 +9,35 @@ from typing import Any, TypeVar
 
 import numpy as np
 import torch
+from numpy.typing import NDArray
 from torch import Tensor
 
 from dr4sr.data.examples import Examples
-from dr4sr.data.sequences import Ints, Sequences
+from dr4sr.data.sequences import Ints, Sequences, offsets_of
 
 B = TypeVar("B")
+
+# In bytes. Vectorised GPU kernels read this many at a time.
+_ALIGNMENT = 16
 
 _NO_EXAMPLES = Examples.next_items(Sequences.from_lists([]), np.empty(0, np.int64))
 
 
-def to_device(array: np.ndarray[Any, Any], device: torch.device) -> Tensor:
-    """From pinned memory, a copy to a GPU does not wait for the work that is queued there."""
-    tensor = torch.from_numpy(array)
-    return (tensor.pin_memory() if device.type == "cuda" else tensor).to(device, non_blocking=True)
+def to_device(arrays: Sequence[NDArray[Any]], device: torch.device) -> list[Tensor]:
+    """In one copy. From pinned memory, it does not wait for the work that is queued on a GPU."""
+    tensors = [torch.from_numpy(array) for array in arrays]
+    if device.type == "cpu":
+        return tensors
+    starts = offsets_of([x.nbytes + -x.nbytes % _ALIGNMENT for x in tensors]).tolist()
+
+    def views(buffer: Tensor) -> list[Tensor]:
+        parts = zip(tensors, starts, strict=False)
+        return [buffer[at : at + x.nbytes].view(x.dtype).view(x.shape) for x, at in parts]
+
+    staged = torch.empty(starts[-1], dtype=torch.uint8, pin_memory=device.type == "cuda")
+    for view, tensor in zip(views(staged), tensors, strict=True):
+        view.copy_(tensor)
+    return views(staged.to(device, non_blocking=True))
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,23 +67,54 @@ class Batch:
     def to(self, device: torch.device) -> Batch:
         return self if device == self.device else replace(self, device=device)
 
-    def tensor(self, array: np.ndarray[Any, Any]) -> Tensor:
-        return to_device(array, self.device)
+    def tensor(self, array: NDArray[Any]) -> Tensor:
+        return self.tensors(array)[0]
+
+    def tensors(self, *arrays: NDArray[Any]) -> list[Tensor]:
+        return to_device(arrays, self.device)
+
+    @cached_property
+    def _moved(self) -> dict[str, Tensor]:
+        sequences, examples = self.sequences, self.examples
+        arrays: dict[str, NDArray[Any]] = {
+            "items": sequences.items,
+            "positions": sequences.positions,
+            "owners": sequences.owners,
+            "lengths": sequences.lengths,
+            "last_rows": sequences.offsets[1:] - 1,
+            "example_rows": examples.rows,
+            "targets": examples.targets,
+            "weights": examples.weights / examples.weights.sum(),
+        }
+        return dict(zip(arrays, self.tensors(*arrays.values()), strict=True))
 
     @cached_property
     def items(self) -> Tensor:
         """[T] the item at each row."""
-        return self.tensor(self.sequences.items)
+        return self._moved["items"]
 
-    @cached_property
+    @property
     def positions(self) -> Tensor:
         """[T] each row's place in its sequence, from 0."""
-        return self.tensor(self.sequences.positions)
+        return self._moved["positions"]
 
-    @cached_property
+    @property
     def owners(self) -> Tensor:
         """[T] the sequence that each row belongs to."""
-        return self.tensor(self.sequences.owners)
+        return self._moved["owners"]
+
+    @property
+    def example_rows(self) -> Tensor:
+        return self._moved["example_rows"]
+
+    @property
+    def targets(self) -> Tensor:
+        return self._moved["targets"]
+
+    @property
+    def weights(self) -> Tensor:
+        """Each example's share of the batch's loss."""
+        return self._moved["weights"]
 
     @cached_property
     def times(self) -> Tensor:
@@ -76,13 +122,13 @@ class Batch:
         sequences, times = self.sequences, self.sequences.known_times
         return self.tensor(times - times[sequences.offsets[sequences.owners]]).float()
 
-    @cached_property
+    @property
     def lengths(self) -> Tensor:
-        return self.tensor(self.sequences.lengths)
+        return self._moved["lengths"]
 
     @cached_property
     def last_rows(self) -> Tensor:
-        return self.tensor(self.sequences.offsets[1:] - 1)
+        return self._moved["last_rows"]
 
     def pad(self, x: Tensor) -> Tensor:
         """[T, d] to [sequences, longest, d], with zeros on the right, for stock torch modules."""

@@ -23,7 +23,7 @@ class BinaryLoss(Loss):
         else:
             negatives = self.sampler.shared(batch, table, len(examples))
         items = batch.tensor(np.stack([examples.targets, negatives]))
-        selected = queries.index_select(0, batch.tensor(examples.rows))
+        selected = queries.index_select(0, batch.example_rows)
         positive, negative = similarity.pairs(selected, table(items))
         losses = F.softplus(-positive) + F.softplus(negative)
         return self.sampler.regularised(losses, table, items[0], items[1, :, None])

@@ -25,8 +25,8 @@ class HingeLoss(Loss):
         self.sampler = sampler
 
     def forward(self, queries: Tensor, batch: Batch, table: Table, similarity: Scores) -> Tensor:
-        queries = queries.index_select(0, batch.tensor(batch.examples.rows))
-        targets = batch.tensor(batch.examples.targets)
+        queries = queries.index_select(0, batch.example_rows)
+        targets = batch.targets
         drawn = batch.tensor(self.sampler.own(batch, table, self.draws))
         scores = self._scores(queries, drawn, table, similarity) if self.draws > 1 else None
         hardest = drawn if scores is None else drawn.gather(1, scores.argmax(1, keepdim=True))

@@ -28,7 +28,7 @@ class SetLoss(Loss):
     def forward(self, queries: Tensor, batch: Batch, table: Table, similarity: Scores) -> Tensor:
         targets = batch.tensor(target_sets(batch, self.config.targets))
         negatives = batch.tensor(self.sampler.own(batch, table, self.config.negatives))
-        queries = queries.index_select(0, batch.tensor(batch.examples.rows))[:, None]
+        queries = queries.index_select(0, batch.example_rows)[:, None]
         scores = similarity.pairs(queries, table(torch.cat([targets.clamp(min=0), negatives], 1)))
         positive, negative = scores.split([targets.shape[1], negatives.shape[1]], 1)
         previous = None

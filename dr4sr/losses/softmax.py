@@ -66,20 +66,23 @@ class SoftmaxLoss(Loss):
         pairs, pair_of = np.unique(
             examples.rows * len(table) + examples.targets, return_inverse=True
         )
-        rows = batch.tensor(pairs // len(table))
-        vectors = table(batch.tensor(np.concatenate([pairs % len(table), candidates])))
-        targets, others = vectors.split([len(pairs), len(candidates)])
+        items = np.concatenate([pairs % len(table), candidates])
+        cells = np.stack(self._excluded(batch, candidates, len(table)))
+        rows, wanted, examples_pairs, excluded, offsets = batch.tensors(
+            pairs // len(table), items, pair_of, cells, bias
+        )
+        targets, others = table(wanted).split([len(pairs), len(candidates)])
         positive = similarity.pairs(queries.index_select(0, rows), targets)
-        cell_rows, cell_columns = self._excluded(batch, candidates, len(table))
-        cells = (batch.tensor(cell_rows), batch.tensor(cell_columns))
-        rest = similarity.log_partition(queries, others, batch.tensor(bias).to(others.dtype), cells)
+        rest = similarity.log_partition(
+            queries, others, offsets.to(others.dtype), (excluded[0], excluded[1])
+        )
         peak = rest.detach().scatter_reduce(0, rows, positive.detach(), "amax")
         total = (rest - peak).exp().index_add(0, rows, (positive - peak[rows]).exp())
         losses = (total.log() + peak).index_select(0, rows) - positive
-        losses = losses.index_select(0, batch.tensor(pair_of))
+        losses = losses.index_select(0, examples_pairs)
         if not self.sampler.orthogonality:
             return losses
         partners = batch.tensor(
             candidates[torch.randint(len(candidates), (len(losses), 1)).numpy()]
         )
-        return self.sampler.regularised(losses, table, batch.tensor(examples.targets), partners)
+        return self.sampler.regularised(losses, table, batch.targets, partners)

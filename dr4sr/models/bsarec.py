@@ -11,7 +11,8 @@ from dr4sr.data.batch import Batch
 from dr4sr.models.encoder import Encoder
 from dr4sr.nn.blocks import EncoderBlock, Residual, initialise
 from dr4sr.nn.dropout import Dropout
-from dr4sr.nn.packing import Packing, round_rows
+from dr4sr.nn.pairs import Pairs
+from dr4sr.nn.rounding import round_rows
 
 
 def low_pass(length: int, frequencies: int) -> Tensor:
@@ -21,13 +22,13 @@ def low_pass(length: int, frequencies: int) -> Tensor:
 
 class FrequencyBlock(EncoderBlock):
     def __init__(self, width: int, heads: int, hidden: int, dropout: float, alpha: float) -> None:
-        super().__init__(width, heads, hidden, dropout, causal=True)
+        super().__init__(width, heads, hidden, dropout)
         self.alpha, self.filtered = alpha, Residual(width, dropout)
         self.sqrt_beta = nn.Parameter(torch.randn(width))
 
-    def mix(self, x: Tensor, low: Tensor, packing: Packing) -> Tensor:
+    def mix(self, x: Tensor, low: Tensor, pairs: Pairs) -> Tensor:
         filtered = self.filtered(x, low + self.sqrt_beta.square() * (x - low))
-        attended = self.residual(x, self.attention(x, packing))
+        attended = self.residual(x, self.attention(x, pairs))
         return self.feed_forward(torch.lerp(attended, filtered, self.alpha))
 
 
@@ -50,6 +51,7 @@ class BSARec(Encoder):
         super().__init__()
         self.positions, self.norm = nn.Embedding(max_length, width), nn.LayerNorm(width, eps=1e-12)
         self.dropout = Dropout(dropout)
+        self.heads = heads
         self.blocks = nn.ModuleList(
             FrequencyBlock(width, heads, hidden, dropout, alpha) for _ in range(layers)
         )
@@ -57,19 +59,10 @@ class BSARec(Encoder):
         initialise(self)
 
     def forward(self, x: Tensor, batch: Batch) -> Tensor:
-        packing, count = Packing(batch.sequences, x.device), len(x)
+        pairs, count = Pairs.among(batch.sequences, True, self.heads, x.device), len(x)
         x = round_rows(self.dropout(self.norm(x + self.positions(batch.positions))))
-        filters = [self._filter(bias.shape[1]) * (bias == 0) for bias in packing.causal_biases]
+        taps = self.low_pass.index_select(0, pairs.lags)
         for block in self.blocks:
             assert isinstance(block, FrequencyBlock)
-            groups = zip(filters, packing.keys.pack(x, 1, 1), strict=True)
-            low = packing.queries.unpack(
-                [torch.bmm(own, rows) for own, (rows,) in groups], len(x), 1
-            )
-            x = block.mix(x, low.to(x.dtype), packing)
+            x = block.mix(x, pairs.sums(taps, x), pairs)
         return x[:count]
-
-    def _filter(self, slots: int) -> Tensor:
-        """For a bin. A sequence's slots are neighbours, so only their distance matters."""
-        places = torch.arange(slots, device=self.low_pass.device)
-        return self.low_pass[(places[:, None] - places).clamp(0, len(self.low_pass) - 1)]

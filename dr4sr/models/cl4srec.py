@@ -15,8 +15,8 @@ from dr4sr.models.model import ItemTable, Model
 from dr4sr.models.sasrec import SASRec
 from dr4sr.models.similarity import Dot
 from dr4sr.models.views import draw_views
-from dr4sr.nn.packing import round_rows
 from dr4sr.nn.partition import EXCLUDED
+from dr4sr.nn.rounding import round_rows
 
 
 def info_nce(views: Tensor, temperature: float) -> Tensor:

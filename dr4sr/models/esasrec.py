@@ -9,7 +9,8 @@ from dr4sr.models.encoder import Encoder
 from dr4sr.nn.attention import SelfAttention
 from dr4sr.nn.blocks import initialise
 from dr4sr.nn.dropout import Dropout
-from dr4sr.nn.packing import Packing, round_rows
+from dr4sr.nn.pairs import Pairs
+from dr4sr.nn.rounding import round_rows
 
 
 class GatedBlock(nn.Module):
@@ -17,13 +18,13 @@ class GatedBlock(nn.Module):
         super().__init__()
         self.attention_norm, self.feed_norm = nn.LayerNorm(width), nn.LayerNorm(width)
         self.attention_gate, self.feed_gate = nn.Linear(width, width), nn.Linear(width, width)
-        self.attention = SelfAttention(width, heads, dropout, causal=True)
+        self.attention = SelfAttention(width, heads, dropout)
         self.expand = nn.Linear(width, 2 * hidden, bias=False)
         self.contract = nn.Linear(hidden, width, bias=False)
         self.dropout = Dropout(dropout)
 
-    def forward(self, x: Tensor, packing: Packing) -> Tensor:
-        change = self.attention(self.attention_norm(x), packing)
+    def forward(self, x: Tensor, pairs: Pairs) -> Tensor:
+        change = self.attention(self.attention_norm(x), pairs)
         x = x + self.attention_gate(x).sigmoid() * self.dropout(change)
         gate, value = self.expand(self.feed_norm(x)).chunk(2, 1)
         change = self.contract(self.dropout(F.silu(gate) * value))
@@ -42,6 +43,7 @@ class ESASRec(Encoder):
     ) -> None:
         super().__init__()
         self.positions, self.dropout = nn.Embedding(max_length, width), Dropout(dropout)
+        self.heads = heads
         self.blocks = nn.ModuleList(
             GatedBlock(width, heads, hidden, dropout) for _ in range(layers)
         )
@@ -49,8 +51,8 @@ class ESASRec(Encoder):
         initialise(self)
 
     def forward(self, x: Tensor, batch: Batch) -> Tensor:
-        packing, count = Packing(batch.sequences, x.device), len(x)
+        pairs, count = Pairs.among(batch.sequences, True, self.heads, x.device), len(x)
         x = round_rows(self.dropout(x + self.positions(batch.positions)))
         for block in self.blocks:
-            x = block(x, packing)
+            x = block(x, pairs)
         return self.norm(x[:count])

@@ -11,7 +11,7 @@ from dr4sr.data.batch import Batch
 from dr4sr.models.encoder import Encoder
 from dr4sr.nn.blocks import Residual, initialise
 from dr4sr.nn.dropout import Dropout
-from dr4sr.nn.packing import round_rows
+from dr4sr.nn.rounding import autocast_dtype, round_rows
 
 # A CPU works through this many padded rows at a time, so that they stay in its cache.
 _ROWS_AT_ONCE = 3200
@@ -53,7 +53,7 @@ class FilterBlock(nn.Module):
 
     def forward(self, x: Tensor, circulant: Tensor) -> Tensor:
         """[sequences × length, width] to the same."""
-        channels = _Transpose.apply(x.to(circulant.dtype)).unflatten(1, (-1, self.length))
+        channels = _Transpose.apply(x).unflatten(1, (-1, self.length))
         return self.finish(x, _Transpose.apply(torch.bmm(channels, circulant).flatten(1)))
 
     def finish(self, x: Tensor, filtered: Tensor) -> Tensor:
@@ -86,15 +86,15 @@ class FMLP(Encoder):
 
     def forward(self, x: Tensor, batch: Batch) -> Tensor:
         padded = torch.cat(self._through(self._layers, x, batch))
-        return padded.flatten(0, 1).index_select(0, self._slots(batch))
+        return padded.flatten(0, 1).index_select(0, self._slots(batch)).to(x.dtype)
 
     def last(self, x: Tensor, batch: Batch) -> Tensor:
         """The top filter is a weighted sum at the last position, where alone the rest runs."""
         *lower, top = self._layers
-        weights, parts = top.taps().flip(0), self._through(lower, x, batch)
+        weights, parts = top.taps().flip(0).to(autocast_dtype(x)), self._through(lower, x, batch)
         ends = round_rows(torch.cat([part[:, -1] for part in parts]))
         filtered = round_rows(torch.cat([(part * weights).sum(1) for part in parts]))
-        return top.finish(ends, filtered)[: len(batch)]
+        return top.finish(ends, filtered)[: len(batch)].to(x.dtype)
 
     @property
     def _layers(self) -> list[FilterBlock]:
@@ -112,8 +112,8 @@ class FMLP(Encoder):
             self.norm(x + positions.index_select(0, slots % self.length)),
             self.norm(positions),
         )
-        low = not x.is_meta and torch.is_autocast_enabled(x.device.type)
-        dtype = torch.get_autocast_dtype(x.device.type) if low else x.dtype
+        dtype = autocast_dtype(x)
+        x, blank = x.to(dtype), blank.to(dtype)
         circulants = [block.circulant().to(dtype).contiguous() for block in blocks]
         count = len(batch) + -len(batch) % _SEQUENCE_MULTIPLE
         size = max(_ROWS_AT_ONCE // self.length // _SEQUENCE_MULTIPLE, 1) * _SEQUENCE_MULTIPLE

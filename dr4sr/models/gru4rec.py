@@ -11,8 +11,8 @@ from dr4sr.data.batch import Batch
 from dr4sr.models.encoder import Encoder
 from dr4sr.nn.blocks import initialise
 from dr4sr.nn.dropout import Dropout
-from dr4sr.nn.packing import round_rows
 from dr4sr.nn.recurrence import gru_states
+from dr4sr.nn.rounding import round_rows
 
 
 class GRU4Rec(Encoder):

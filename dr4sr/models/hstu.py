@@ -6,34 +6,26 @@ from torch import Tensor, nn
 
 from dr4sr.config.bounds import Count, Rate
 from dr4sr.data.batch import Batch
-from dr4sr.errors import UserError
 from dr4sr.models.encoder import Encoder
+from dr4sr.nn.attention import check_heads
 from dr4sr.nn.blocks import initialise
 from dr4sr.nn.dropout import Dropout
-from dr4sr.nn.packing import Packing, round_rows
+from dr4sr.nn.pairs import Pairs
+from dr4sr.nn.rounding import round_rows
 
 
 class TransductionBlock(nn.Module):
-    def __init__(self, width: int, length: int, heads: int, dropout: float) -> None:
+    def __init__(self, width: int, length: int, dropout: float) -> None:
         super().__init__()
-        self.heads, self.length = heads, length
         self.project, self.output = nn.Linear(width, 4 * width, bias=False), nn.Linear(width, width)
         self.by_distance = nn.Parameter(0.02 * torch.randn(length))
         self.dropout = Dropout(dropout)
 
-    def forward(self, x: Tensor, packing: Packing) -> Tensor:
+    def forward(self, x: Tensor, pairs: Pairs) -> Tensor:
         width = x.shape[1]
-        gate, rest = F.silu(self.project(F.layer_norm(x, (width,)))).split([width, 3 * width], 1)
-        groups = zip(packing.keys.pack(rest, 3, self.heads), packing.causal_biases, strict=True)
-        mixed = []
-        for (query, key, value), bias in groups:
-            # A sequence's slots are neighbours, so their distance is that of its positions.
-            slots = torch.arange(bias.shape[1], device=x.device)
-            relative = self.by_distance[(slots[:, None] - slots).clamp(0, self.length - 1)]
-            scores = torch.bmm(query, key.mT).view(self.heads, *bias.shape) + relative
-            weights = F.silu(scores) * (bias == 0) / self.length
-            mixed.append(torch.bmm(weights.flatten(0, 1).to(value.dtype), value))
-        pooled = packing.queries.unpack(mixed, len(x), self.heads).to(x.dtype)
+        gate, query, key, value = F.silu(self.project(F.layer_norm(x, (width,)))).chunk(4, 1)
+        scores = pairs.dots(query, key) + self.by_distance.index_select(0, pairs.lags)
+        pooled = pairs.sums(F.silu(scores) / len(self.by_distance), value)
         return x + self.output(self.dropout(gate * F.layer_norm(pooled, (width,), eps=1e-6)))
 
 
@@ -42,18 +34,18 @@ class HSTU(Encoder):
         self, width: int, max_length: int, layers: Count = 2, heads: Count = 1, dropout: Rate = 0.5
     ) -> None:
         super().__init__()
-        if width % heads:
-            raise UserError(f"A width of {width} cannot be split among {heads} attention heads.")
+        check_heads(width, heads)
         self.positions, self.dropout = nn.Embedding(max_length, width), Dropout(dropout)
+        self.heads = heads
         self.blocks = nn.ModuleList(
-            TransductionBlock(width, max_length, heads, dropout) for _ in range(layers)
+            TransductionBlock(width, max_length, dropout) for _ in range(layers)
         )
         self.norm = nn.LayerNorm(width)
         initialise(self)
 
     def forward(self, x: Tensor, batch: Batch) -> Tensor:
-        packing, count = Packing(batch.sequences, x.device), len(x)
+        pairs, count = Pairs.among(batch.sequences, True, self.heads, x.device), len(x)
         x = round_rows(self.dropout(x * x.shape[1] ** 0.5 + self.positions(batch.positions)))
         for block in self.blocks:
-            x = block(x, packing)
+            x = block(x, pairs)
         return self.norm(x[:count])

@@ -1,13 +1,15 @@
 """Transformer blocks over flat rows, with the norm after each residual."""
 
-import torch
+from typing import NamedTuple
+
 import torch.nn.functional as F
 from torch import Tensor, nn
 
 from dr4sr.data.batch import Batch
 from dr4sr.nn.attention import CrossAttention, SelfAttention
 from dr4sr.nn.dropout import Dropout
-from dr4sr.nn.packing import Packing, round_rows
+from dr4sr.nn.pairs import Pairs
+from dr4sr.nn.rounding import autocast_dtype, round_rows
 
 
 def initialise(module: nn.Module) -> None:
@@ -42,14 +44,14 @@ class FeedForward(nn.Module):
 
 
 class EncoderBlock(nn.Module):
-    def __init__(self, width: int, heads: int, hidden: int, dropout: float, causal: bool) -> None:
+    def __init__(self, width: int, heads: int, hidden: int, dropout: float) -> None:
         super().__init__()
-        self.attention = SelfAttention(width, heads, dropout, causal)
+        self.attention = SelfAttention(width, heads, dropout)
         self.residual = Residual(width, dropout)
         self.feed_forward = FeedForward(width, hidden, dropout)
 
-    def forward(self, x: Tensor, packing: Packing, rows: Tensor | None = None) -> Tensor:
-        change = self.attention(x, packing, rows)
+    def forward(self, x: Tensor, pairs: Pairs, rows: Tensor | None = None) -> Tensor:
+        change = self.attention(x, pairs, rows)
         return self.feed_forward(self.residual(x if rows is None else x[rows], change))
 
 
@@ -58,38 +60,47 @@ class Transformer(nn.Module):
         self, width: int, layers: int, heads: int, hidden: int, dropout: float, causal: bool
     ) -> None:
         super().__init__()
+        self.heads, self.causal = heads, causal
         self.blocks = nn.ModuleList(
-            EncoderBlock(width, heads, hidden, dropout, causal) for _ in range(layers)
+            EncoderBlock(width, heads, hidden, dropout) for _ in range(layers)
         )
 
     def forward(self, x: Tensor, batch: Batch, rows: Tensor | None = None) -> Tensor:
         """[T, d] to [T, d], or to the outputs at `rows` alone, which is cheaper."""
-        packing, count = Packing(batch.sequences, x.device), len(x)
-        x = round_rows(x)
+        pairs = Pairs.among(batch.sequences, self.causal, self.heads, x.device)
+        states = round_rows(x.to(autocast_dtype(x)))
         *lower, top = self.blocks
         for block in lower:
-            x = block(x, packing)
-        return top(x, packing)[:count] if rows is None else top(x, packing, rows)
+            states = block(states, pairs)
+        return top(states, pairs, rows)[: len(x)].to(x.dtype)
+
+
+class Cache(NamedTuple):
+    """Keys and values that are kept from step to step, and those that each query now reads."""
+
+    keys: Tensor
+    values: Tensor
+    pairs: Pairs
 
 
 class DecoderBlock(nn.Module):
     def __init__(self, width: int, heads: int, hidden: int, dropout: float) -> None:
         super().__init__()
-        self.attention = SelfAttention(width, heads, dropout, causal=True)
+        self.attention = SelfAttention(width, heads, dropout)
         self.residual = Residual(width, dropout)
         self.cross = CrossAttention(width, heads, dropout)
         self.cross_residual = Residual(width, dropout)
         self.feed_forward = FeedForward(width, hidden, dropout)
 
-    def forward(self, x: Tensor, own: Packing, memory: Tensor, across: Packing) -> Tensor:
+    def forward(self, x: Tensor, own: Pairs, memory: Tensor, across: Pairs) -> Tensor:
         x = self.residual(x, self.attention(x, own))
         return self.feed_forward(self.cross_residual(x, self.cross(x, memory, across)))
 
-    def step(self, x: Tensor, past: Tensor, memory: Tensor, bias: Tensor) -> tuple[Tensor, Tensor]:
-        """One new row per sequence. `past` and `memory` are cached keys and values."""
-        projected = self.attention.project(x)
-        query, key_value = projected[:, : x.shape[1]], projected[:, None, x.shape[1] :]
-        past = torch.cat([past, key_value], dim=1)
-        x = self.residual(x, self.attention.attend_once(query, past))
-        x = self.cross_residual(x, self.cross.attend_once(self.cross.query(x), memory, bias))
-        return self.feed_forward(x), past
+    def step(self, x: Tensor, own: Cache, slots: Tensor, memory: Cache) -> Tensor:
+        """One new row for each sequence. Its key and value are written to `slots` of `own`."""
+        query, key, value = self.attention.project(x).chunk(3, 1)
+        own.keys.index_copy_(0, slots, key.to(own.keys.dtype))
+        own.values.index_copy_(0, slots, value.to(own.values.dtype))
+        x = self.residual(x, self.attention.attend(query, *own))
+        x = self.cross_residual(x, self.cross.attend(self.cross.query(x), *memory))
+        return self.feed_forward(x)

@@ -5,7 +5,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from dr4sr.nn.packing import round_rows
+from dr4sr.nn.rounding import round_rows
 
 Cells = tuple[Tensor, Tensor]
 EXCLUDED = -1e30

@@ -11,7 +11,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from dr4sr.nn.packing import round_rows
+from dr4sr.nn.rounding import round_rows
 
 _STEP_MULTIPLE = 16
 

@@ -1,16 +1,20 @@
 """A fixed sparse matrix times a dense one."""
 
+from typing import TYPE_CHECKING
+
 import numpy as np
 import torch
 import torch.nn.functional as F
-from scipy.sparse import csr_array
 from torch import Tensor
+
+if TYPE_CHECKING:
+    from scipy.sparse import csr_array
 
 # A CSR matrix's row offsets, columns and values.
 Rows = tuple[Tensor, Tensor, Tensor]
 
 
-def rows_of(matrix: csr_array) -> Rows:
+def rows_of(matrix: "csr_array") -> Rows:
     index = np.int32 if matrix.nnz < 2**31 else np.int64
     return (
         torch.from_numpy(matrix.indptr.astype(index, copy=False)),

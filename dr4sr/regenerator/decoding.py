@@ -1,9 +1,11 @@
 """Greedy decoding of every memory of every source, batched, with cached keys and values."""
 
 from itertools import pairwise
+from typing import Any
 
 import numpy as np
 import torch
+from numpy.typing import NDArray
 from torch import Tensor
 
 from dr4sr.config.schema import DecodingConfig
@@ -12,7 +14,8 @@ from dr4sr.data.provenance import UserSequences
 from dr4sr.data.sequences import Ints, Sequences
 from dr4sr.data.windows import chunk_bounds
 from dr4sr.evaluation.scorer import rows_per_block
-from dr4sr.nn.blocks import DecoderBlock
+from dr4sr.nn.blocks import Cache, DecoderBlock
+from dr4sr.nn.pairs import Pairs
 from dr4sr.progress import progress
 from dr4sr.ranks import shared_map
 from dr4sr.regenerator.network import Regenerator, with_token
@@ -35,7 +38,7 @@ def decode(
             members = order[slice(*chunk)]
             free = rng.random((config.max_length, len(members) * memories)) < config.gamma
             free[:_RESTRICTED_STEPS] = False
-            outputs = _greedy(network, sources.take(members), torch.from_numpy(free))
+            outputs = _greedy(network, sources.take(members), free)
             report(int(chunk[1]))
             return outputs
 
@@ -60,52 +63,59 @@ def distinct_share(outputs: Sequences, memories: int) -> float:
 
 
 @torch.no_grad()
-def _greedy(network: Regenerator, sources: Sequences, free: Tensor) -> Sequences:
+def _greedy(network: Regenerator, sources: Sequences, free: NDArray[np.bool_]) -> Sequences:
     """`free[step, output]` says whether that step may choose outside the source."""
-    device, count = network.items.weight.device, network.config.memories
-    batch = Batch(with_token(sources, network.end, at_start=False), device=device)
-    table, free = network.table(), free.to(device)
-    memory = batch.pad(network.memories(table(batch.items), batch)).transpose(1, 2).flatten(0, 1)
-    candidates = batch.pad(batch.items).repeat_interleave(count, 0)
-    absent = ~batch.pad(torch.ones_like(batch.items, dtype=torch.bool)).repeat_interleave(count, 0)
-    bias = torch.zeros(absent.shape, device=device).masked_fill(absent, -torch.inf)
+    device, config = network.items.weight.device, network.config
+    sources = with_token(sources, network.end, at_start=False)
+    batch, table, (steps, count) = Batch(sources, device=device), network.table(), free.shape
+    vectors = table(batch.items)
+    # All the sources' rows for the first memory, then for the second, and so on.
+    memory = network.memories(vectors, batch).transpose(0, 1).flatten(0, 1)
     blocks = [block for block in network.decoder if isinstance(block, DecoderBlock)]
-    crosses = [block.cross.key_value(memory) for block in blocks]
-    pasts = [cross[:, :0] for cross in crosses]
+    crosses = [[x.contiguous() for x in b.cross.key_value(memory).chunk(2, 1)] for b in blocks]
+    pasts = memory.new_empty(len(blocks), 2, count * steps, config.width)
 
-    written = torch.full((len(memory), len(free)), network.end, device=device)
-    active = torch.arange(len(memory), device=device)
-    tokens = torch.full_like(active, network.start)
-    closed = bias.clone()
-    for step in range(len(free)):
-        x = table(tokens) + network.positions.weight[min(step, len(network.positions.weight) - 1)]
-        for layer, block in enumerate(blocks):
-            x, pasts[layer] = block.step(x, pasts[layer], crosses[layer], bias)
-        scores = (table(candidates) * x[:, None]).sum(2) + closed
-        tokens = candidates.gather(1, scores.argmax(1, keepdim=True))[:, 0]
-        generalized = free[step, active].nonzero()[:, 0]
-        for rows in (
-            generalized.split(rows_per_block(network.end, x.is_cpu)) if len(generalized) else ()
-        ):
-            scores = x[rows] @ table.vectors[: network.start].T
-            tokens[rows] = _argmax(scores.scatter_(1, written[active[rows], :step], -torch.inf))
+    written, active = np.full((count, steps), network.end), np.arange(count)
+    tokens = np.full(count, network.start)
+    for step in range(steps):
+        source, own_memory = np.divmod(active, config.memories)
+        starts, lengths = sources.offsets[source], sources.lengths[source]
+        own = Pairs(active * steps, np.full_like(active, step + 1), config.heads, device)
+        across = Pairs(starts + own_memory * len(vectors), lengths, config.heads, device)
+        last, slots = batch.tensors(tokens, active * steps + step)
+        x = table(last) + network.positions.weight[min(step, len(network.positions.weight) - 1)]
+        for block, past, cross in zip(blocks, pasts, crosses, strict=True):
+            x = block.step(
+                x, Cache(past[0], past[1], own), slots, Cache(cross[0], cross[1], across)
+            )
+
+        earlier, rows = written[active, :step], np.flatnonzero(free[step, active])
+        if len(rows) < len(active):
+            scores = Pairs(starts, lengths, 1, device).dots(x, vectors).cpu().numpy()
+            tokens = _best_of(sources.cut(starts, lengths), scores, earlier)
+        if len(rows):
+            chosen, hidden = batch.tensors(rows, earlier[rows])
+            tokens[rows] = _best_item(x[chosen], table.vectors[: network.start], hidden)
         written[active, step] = tokens
-        closed = closed.masked_fill(candidates == tokens[:, None], -torch.inf)
-        unfinished = (tokens != network.end).nonzero()[:, 0]
-        if not len(unfinished):
+        active, tokens = active[tokens != network.end], tokens[tokens != network.end]
+        if not len(active):
             break
-        if len(unfinished) < len(active):
-            active, tokens, candidates, bias, closed = (
-                state.index_select(0, unfinished)
-                for state in (active, tokens, candidates, bias, closed)
-            )
-            crosses, pasts = (
-                [c.index_select(0, unfinished) for c in state] for state in (crosses, pasts)
-            )
-    real = (written != network.end).cpu()
-    return Sequences.from_lengths(written.cpu()[real].numpy(), real.sum(1).numpy())
+    real = written != network.end
+    return Sequences.from_lengths(written[real], real.sum(1))
 
 
-def _argmax(scores: Tensor) -> Tensor:
-    # NumPy's argmax is vectorised, and torch's on a CPU is not.
-    return torch.from_numpy(scores.numpy().argmax(1)) if scores.is_cpu else scores.argmax(1)
+def _best_of(candidates: Sequences, scores: NDArray[Any], earlier: Ints) -> Ints:
+    """Each output's first candidate with the top score, among those that it has not written."""
+    owners, starts = candidates.owners, candidates.offsets[:-1]
+    scores = np.where((earlier[owners] == candidates.items[:, None]).any(1), -np.inf, scores)
+    best = np.flatnonzero(scores == np.maximum.reduceat(scores, starts)[owners])
+    return candidates.items[best[np.searchsorted(best, starts)]]
+
+
+def _best_item(states: Tensor, vectors: Tensor, hidden: Tensor) -> Ints:
+    found, size = [], rows_per_block(len(vectors), states.is_cpu)
+    for block, own in zip(states.split(size), hidden.split(size), strict=True):
+        scores = (block @ vectors.T).scatter_(1, own, -torch.inf)
+        # NumPy's argmax is vectorised, and torch's on a CPU is not.
+        found.append(scores.numpy().argmax(1) if scores.is_cpu else scores.argmax(1).cpu().numpy())
+    return np.concatenate(found)

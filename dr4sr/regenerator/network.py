@@ -11,7 +11,8 @@ from dr4sr.models.model import ItemTable
 from dr4sr.nn.attention import init_xavier
 from dr4sr.nn.blocks import DecoderBlock, Transformer, initialise
 from dr4sr.nn.dropout import Dropout
-from dr4sr.nn.packing import Packing, round_rows
+from dr4sr.nn.pairs import Pairs
+from dr4sr.nn.rounding import autocast_dtype, round_rows
 
 
 def with_token(sequences: Sequences, token: int, at_start: bool) -> Sequences:
@@ -71,13 +72,14 @@ class Regenerator(nn.Module):
         memories = self.to_memories(round_rows(states))[: len(states)]
         return memories.unflatten(1, (self.config.memories, -1))
 
-    def decode(self, x: Tensor, written: Batch, memory: Tensor, across: Packing) -> Tensor:
+    def decode(self, x: Tensor, written: Sequences, memory: Tensor, read: Sequences) -> Tensor:
         """The decoder's states for all rows at once, as in training. Their count is rounded up."""
-        own = Packing(written.sequences, x.device)
-        x, memory = round_rows(x), round_rows(memory)
+        own = Pairs.among(written, True, self.config.heads, x.device)
+        across = Pairs.across(written.owners, read, self.config.heads, x.device)
+        states, memory = (round_rows(rows.to(autocast_dtype(x))) for rows in (x, memory))
         for block in self.decoder:
-            x = block(x, own, memory, across)
-        return x
+            states = block(states, own, memory, across)
+        return states.to(x.dtype)
 
     @torch.no_grad()
     def start_from(self, embeddings: Tensor) -> None:

@@ -10,8 +10,9 @@ from torch import Tensor
 
 from dr4sr.data.batch import Batch, LazyBatches
 from dr4sr.data.sequences import Ints, Sequences, spans
-from dr4sr.nn.packing import Packing
+from dr4sr.nn.pairs import Pairs
 from dr4sr.nn.partition import EXCLUDED
+from dr4sr.nn.rounding import round_rows
 from dr4sr.regenerator.network import Regenerator, with_token
 from dr4sr.training.task import Task
 
@@ -69,15 +70,17 @@ class PretrainingTask(Task[Ints]):
         each = rows[:, None] * mixture.shape[1] + torch.arange(mixture.shape[1], device=device)
         memory = F.embedding_bag(each, memories, mode="sum", per_sample_weights=shares)
 
-        across = Packing(read, device, queries=written.sequences)
         x = network.placed(written_vectors, written.positions)
-        states = network.decode(x, written, memory, across)
+        states = network.decode(x, written.sequences, memory, read)
         # Only the source's items and the end token compete, and a repeated item counts once.
         keys = read.owners * network.start + read.items
         bias = np.full(len(keys), EXCLUDED, np.float32)
         bias[np.unique(keys, return_index=True)[1]] = 0
         candidates = source_vectors.index_select(0, rows)
-        normalisers = across.log_partition(states, candidates, bias)[: len(x)]
+        choices = Pairs.across(written.sequences.owners, read, 1, device)
+        logits = choices.dots(states, round_rows(candidates))
+        logits = logits + sources.tensor(bias).index_select(0, choices.columns)
+        normalisers = choices.logsumexp(logits)[: len(x)]
         targets = with_token(patterns.sequences, network.end, at_start=False).items
         order = np.argsort(keys, kind="stable")
         wanted = written.sequences.owners * network.start + targets

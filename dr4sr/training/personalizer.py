@@ -9,7 +9,7 @@ from torch import Tensor, nn
 from dr4sr.config.schema import PersonalizerConfig
 from dr4sr.data.batch import Batch
 from dr4sr.nn.blocks import initialise
-from dr4sr.nn.packing import round_rows
+from dr4sr.nn.rounding import round_rows
 
 
 class Personalizer(nn.Module):
@@ -36,7 +36,7 @@ class Personalizer(nn.Module):
         """A weight for each example of a batch, which is 1 for those of an exempt source."""
         # Detached, or the model would lower its loss by steering its own weights to zero.
         states = states.detach()[:, : self.width].float()
-        weights = self(states.index_select(0, batch.tensor(batch.examples.rows)))
+        weights = self(states.index_select(0, batch.example_rows))
         exempt = np.isin(sources, self.config.exempt)[batch.examples.sources]
         return weights.masked_fill(batch.tensor(exempt), 1.0)
 

@@ -64,19 +64,19 @@ class TargetTask(Task[Batch]):
         if not len(batch.examples):  # DDP wants a gradient for every parameter all the same.
             return 0 * _sum_of_parameters(self)
         batch, table = model.completed(batch), model.table()
-        states, examples = model.queries(batch, table), batch.examples
+        states = model.queries(batch, table)
         queries, items = (
             model.similarity_queries(states, batch, table),
             model.similarity_items(table),
         )
         losses = self.criterion(queries, batch, items, model.similarity)
-        weights = batch.tensor(examples.weights / examples.weights.sum())
+        weights = batch.weights
         if weighted:
             weights = weights * self.personal_weights(states, batch)
 
         def positives() -> tuple[Tensor, Tensor]:
-            selected = queries.index_select(0, batch.tensor(examples.rows))
-            return selected, items(batch.tensor(examples.targets))
+            selected = queries.index_select(0, batch.example_rows)
+            return selected, items(batch.targets)
 
         penalties = model.penalty(batch, table) + model.similarity.penalty(positives)
         return (weights * losses).sum() + penalties

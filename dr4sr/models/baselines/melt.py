@@ -18,7 +18,7 @@ from dr4sr.data.windows import chunk_bounds, windows
 from dr4sr.models.model import ItemTable, Model
 from dr4sr.models.sasrec import SASRec
 from dr4sr.models.similarity import Dot
-from dr4sr.nn.packing import round_rows
+from dr4sr.nn.rounding import round_rows
 
 _ROWS_AT_ONCE = 4096
 # Normalised states are linearly dependent, so plain least squares has no single solution.

@@ -72,7 +72,7 @@ class CML(UserModel):
 
     def penalty(self, batch: Batch, table: ItemTable) -> Tensor | float:
         total: Tensor | float = 0.0
-        items = table(batch.tensor(batch.examples.targets))
+        items = table(batch.targets)
         if self.covariance:
             users = self.trained_users(batch)
             points = torch.cat([self.users(batch.tensor(users[users >= 0])), items])
