@@ -91,9 +91,8 @@ def _rank_known(
         return ranks
 
     on_gpu = str(getattr(scorer, "device", "cpu")) != "cpu"
-    bounds = chunk_bounds(
-        np.minimum(histories.lengths, 64), _ROWS_PER_CHUNK * (16 if on_gpu else 1)
-    )
+    read = np.minimum(histories.lengths, getattr(scorer, "max_length", 64))
+    bounds = chunk_bounds(read, _ROWS_PER_CHUNK * (16 if on_gpu else 1))
     with progress(title, len(histories)) if title else nullcontext(id) as report:
         return np.concatenate(shared_map(rank_chunk, list(pairwise(bounds))))
 

@@ -11,7 +11,7 @@ from dr4sr.data.batch import Batch
 from dr4sr.models.encoder import Encoder
 from dr4sr.nn.blocks import EncoderBlock, Residual, initialise
 from dr4sr.nn.dropout import Dropout
-from dr4sr.nn.pairs import Pairs
+from dr4sr.nn.pairs import Pairs, pairs_among
 from dr4sr.nn.rounding import round_rows
 
 
@@ -59,10 +59,10 @@ class BSARec(Encoder):
         initialise(self)
 
     def forward(self, x: Tensor, batch: Batch) -> Tensor:
-        pairs, count = Pairs.among(batch.sequences, True, self.heads, x.device), len(x)
+        pairs, count = pairs_among(batch.sequences, True, self.heads, x.device), len(x)
         x = round_rows(self.dropout(self.norm(x + self.positions(batch.positions))))
-        taps = self.low_pass.index_select(0, pairs.lags)
+        taps = pairs.masked(pairs.by_lag(self.low_pass))
         for block in self.blocks:
             assert isinstance(block, FrequencyBlock)
-            x = block.mix(x, pairs.sums(taps, x), pairs)
+            x = block.mix(x, pairs.sums(taps, x).to(x.dtype), pairs)
         return x[:count]

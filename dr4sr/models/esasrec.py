@@ -9,7 +9,7 @@ from dr4sr.models.encoder import Encoder
 from dr4sr.nn.attention import SelfAttention
 from dr4sr.nn.blocks import initialise
 from dr4sr.nn.dropout import Dropout
-from dr4sr.nn.pairs import Pairs
+from dr4sr.nn.pairs import Pairs, pairs_among
 from dr4sr.nn.rounding import round_rows
 
 
@@ -51,7 +51,7 @@ class ESASRec(Encoder):
         initialise(self)
 
     def forward(self, x: Tensor, batch: Batch) -> Tensor:
-        pairs, count = Pairs.among(batch.sequences, True, self.heads, x.device), len(x)
+        pairs, count = pairs_among(batch.sequences, True, self.heads, x.device), len(x)
         x = round_rows(self.dropout(x + self.positions(batch.positions)))
         for block in self.blocks:
             x = block(x, pairs)

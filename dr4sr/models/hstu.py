@@ -10,7 +10,7 @@ from dr4sr.models.encoder import Encoder
 from dr4sr.nn.attention import check_heads
 from dr4sr.nn.blocks import initialise
 from dr4sr.nn.dropout import Dropout
-from dr4sr.nn.pairs import Pairs
+from dr4sr.nn.pairs import Pairs, pairs_among
 from dr4sr.nn.rounding import round_rows
 
 
@@ -24,8 +24,8 @@ class TransductionBlock(nn.Module):
     def forward(self, x: Tensor, pairs: Pairs) -> Tensor:
         width = x.shape[1]
         gate, query, key, value = F.silu(self.project(F.layer_norm(x, (width,)))).chunk(4, 1)
-        scores = pairs.dots(query, key) + self.by_distance.index_select(0, pairs.lags)
-        pooled = pairs.sums(F.silu(scores) / len(self.by_distance), value)
+        scores = pairs.dots(query, key) + pairs.by_lag(self.by_distance)
+        pooled = pairs.sums(pairs.masked(F.silu(scores) / len(self.by_distance)), value).to(x.dtype)
         return x + self.output(self.dropout(gate * F.layer_norm(pooled, (width,), eps=1e-6)))
 
 
@@ -44,7 +44,7 @@ class HSTU(Encoder):
         initialise(self)
 
     def forward(self, x: Tensor, batch: Batch) -> Tensor:
-        pairs, count = Pairs.among(batch.sequences, True, self.heads, x.device), len(x)
+        pairs, count = pairs_among(batch.sequences, True, self.heads, x.device), len(x)
         x = round_rows(self.dropout(x * x.shape[1] ** 0.5 + self.positions(batch.positions)))
         for block in self.blocks:
             x = block(x, pairs)

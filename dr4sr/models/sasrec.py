@@ -1,5 +1,6 @@
 """SASRec (Kang and McAuley, 2018): causal self-attention over learned positions."""
 
+import torch
 from torch import Tensor, nn
 
 from dr4sr.config.bounds import Count, Rate
@@ -25,9 +26,10 @@ class SASRec(Encoder):
         self.transformer = Transformer(width, layers, heads, hidden, dropout, causal=True)
         initialise(self)
 
-    def forward(self, x: Tensor, batch: Batch, rows: Tensor | None = None) -> Tensor:
+    def forward(self, x: Tensor, batch: Batch, last: bool = False) -> Tensor:
         x = self.dropout(x + self.positions.weight.index_select(0, batch.positions))
-        return self.transformer(x, batch, rows)
+        return self.transformer(x, batch, last)
 
     def last(self, x: Tensor, batch: Batch) -> Tensor:
-        return self(x, batch, batch.last_rows)
+        # An exported graph's history is padded, so its last row is not the sequence's.
+        return super().last(x, batch) if torch.compiler.is_exporting() else self(x, batch, True)

@@ -1,5 +1,6 @@
 """Multi-head attention over ragged rows."""
 
+import torch.nn.functional as F
 from torch import Tensor, nn
 
 from dr4sr.errors import UserError
@@ -20,13 +21,9 @@ class _Attention(nn.Module):
         self.dropout = Dropout(dropout)
         self.output = nn.Linear(width, width)
 
-    def attend(
-        self, query: Tensor, key: Tensor, value: Tensor, pairs: Pairs, rows: Tensor | None = None
-    ) -> Tensor:
-        """From every query, returning all of them or only `rows`."""
-        weights = pairs.softmax(pairs.dots(query, key) * self.scale)
-        mixed = pairs.sums(self.dropout(weights), value)
-        return self.output(mixed if rows is None else mixed.index_select(0, rows))
+    def attend(self, query: Tensor, key: Tensor, value: Tensor, pairs: Pairs) -> Tensor:
+        weights = pairs.softmax(pairs.dots(query * self.scale, key))
+        return self.output(pairs.sums(self.dropout(weights), value))
 
 
 def init_xavier(module: nn.Module) -> None:
@@ -44,9 +41,15 @@ class SelfAttention(_Attention):
         super().__init__(width, heads, dropout)
         self.project = nn.Linear(width, 3 * width)
 
-    def forward(self, x: Tensor, pairs: Pairs, rows: Tensor | None = None) -> Tensor:
-        query, key, value = self.project(x).chunk(3, 1)
-        return self.attend(query, key, value, pairs, rows)
+    def forward(self, x: Tensor, pairs: Pairs, asking: Tensor | None = None) -> Tensor:
+        """From every row of `x`, or only from the rows `asking`."""
+        if asking is None:
+            query, key, value = self.project(x).chunk(3, 1)
+        else:
+            weight, bias, width = self.project.weight, self.project.bias, x.shape[1]
+            query = F.linear(asking, weight[:width], bias[:width])
+            key, value = F.linear(x, weight[width:], bias[width:]).chunk(2, 1)
+        return self.attend(query, key, value, pairs)
 
 
 class CrossAttention(_Attention):

@@ -2,13 +2,14 @@
 
 from typing import NamedTuple
 
+import numpy as np
 import torch.nn.functional as F
 from torch import Tensor, nn
 
 from dr4sr.data.batch import Batch
 from dr4sr.nn.attention import CrossAttention, SelfAttention
 from dr4sr.nn.dropout import Dropout
-from dr4sr.nn.pairs import Pairs
+from dr4sr.nn.pairs import Pairs, pairs_across, pairs_among
 from dr4sr.nn.rounding import autocast_dtype, round_rows
 
 
@@ -50,9 +51,9 @@ class EncoderBlock(nn.Module):
         self.residual = Residual(width, dropout)
         self.feed_forward = FeedForward(width, hidden, dropout)
 
-    def forward(self, x: Tensor, pairs: Pairs, rows: Tensor | None = None) -> Tensor:
-        change = self.attention(x, pairs, rows)
-        return self.feed_forward(self.residual(x if rows is None else x[rows], change))
+    def forward(self, x: Tensor, pairs: Pairs, asking: Tensor | None = None) -> Tensor:
+        change = self.attention(x, pairs, asking)
+        return self.feed_forward(self.residual(x if asking is None else asking, change))
 
 
 class Transformer(nn.Module):
@@ -65,14 +66,18 @@ class Transformer(nn.Module):
             EncoderBlock(width, heads, hidden, dropout) for _ in range(layers)
         )
 
-    def forward(self, x: Tensor, batch: Batch, rows: Tensor | None = None) -> Tensor:
-        """[T, d] to [T, d], or to the outputs at `rows` alone, which is cheaper."""
-        pairs = Pairs.among(batch.sequences, self.causal, self.heads, x.device)
+    def forward(self, x: Tensor, batch: Batch, last: bool = False) -> Tensor:
+        """[T, d] to [T, d], or to the output at each sequence's `last` row, which is cheaper."""
+        pairs = pairs_among(batch.sequences, self.causal, self.heads, x.device)
         states = round_rows(x.to(autocast_dtype(x)))
         *lower, top = self.blocks
         for block in lower:
             states = block(states, pairs)
-        return top(states, pairs, rows)[: len(x)].to(x.dtype)
+        if not last:
+            return top(states, pairs)[: len(x)].to(x.dtype)
+        pairs = pairs_across(np.arange(len(batch)), batch.sequences, self.heads, x.device)
+        asking = round_rows(states.index_select(0, batch.last_rows))
+        return top(states, pairs, asking)[: len(batch)].to(x.dtype)
 
 
 class Cache(NamedTuple):

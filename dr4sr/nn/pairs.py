@@ -1,154 +1,44 @@
-"""The pairs of rows that attend to each other, as a sparse matrix. Nothing is padded or masked.
+"""The pairs of rows that attend to each other, in the layout that costs least for a batch.
 
-Attention is two sparse products: `dots` scores the pairs, and `sums` pools the values. Each one's
-derivatives are made of the same two, so both can be differentiated any number of times.
+Queries and keys are [rows, heads × d], and have been through `round_rows`. Both layouts offer:
+
+- `dots(queries, keys)`: a score for each head of each pair;
+- `softmax(scores)` and `logsumexp(scores)`: over each query's keys;
+- `by_lag(table)`: the entry for how many rows a pair's key lies before its query;
+- `masked(weights)`: weights that do not come from `softmax`, made ready for `sums`;
+- `sums(weights, values)`: for each query, the weighted sum of its keys' values.
 """
-
-from __future__ import annotations
-
-import warnings
-from functools import cached_property
-from typing import Any
 
 import numpy as np
 import torch
-from torch import Tensor
 
-from dr4sr.data.batch import to_device
-from dr4sr.data.sequences import Ints, Sequences, offsets_of
+from dr4sr.data.sequences import Ints, Sequences
+from dr4sr.nn.padded_pairs import PaddedPairs
 from dr4sr.nn.rounding import rounded
-from dr4sr.nn.sparse import multiply
+from dr4sr.nn.sparse_pairs import SparsePairs
 
-warnings.filterwarnings("ignore", "Sparse CSR tensor support is in beta", module=__name__)
+Pairs = SparsePairs | PaddedPairs
 
-
-class Pairs:
-    """Query `i` is paired with the `counts[i]` keys from `starts[i]`, once for each head.
-
-    Queries and keys are [rows, heads × d], and a value for each pair is one flat vector. A gradient
-    needs `starts` and `starts + counts` never to fall.
-    """
-
-    def __init__(self, starts: Ints, counts: Ints, heads: int, device: torch.device) -> None:
-        self.starts, self.counts, self.heads, self.device = starts, counts, heads, device
-        self._transposed: tuple[Pairs, Tensor] | None = None
-        # The sparse matrix has a row for each head of each query, and such a column for each key.
-        self._sizes = np.repeat(counts, heads)
-        self._offsets = offsets_of(self._sizes)
-        first = (starts[:, None] * heads + np.arange(heads)).ravel() - self._offsets[:-1] * heads
-        self._columns = np.repeat(first, self._sizes) + np.arange(0, len(self) * heads, heads)
-        rows = np.repeat(np.arange(len(self._sizes)), self._sizes)
-        self.offsets, self.rows, self.columns = to_device(
-            [self._offsets, rows, self._columns], device
-        )
-
-    @classmethod
-    def among(cls, sequences: Sequences, causal: bool, heads: int, device: torch.device) -> Pairs:
-        """Each row with its own sequence, for rows that have been through `round_rows`."""
-        counts = sequences.positions + 1 if causal else None
-        return cls.across(sequences.owners, sequences, heads, device, counts)
-
-    @classmethod
-    def across(
-        cls,
-        owners: Ints,
-        keys: Sequences,
-        heads: int,
-        device: torch.device,
-        counts: Ints | None = None,
-    ) -> Pairs:
-        """Query `i` with sequence `owners[i]` of `keys`, or with its first `counts[i]` rows."""
-        spare = rounded(len(owners)) - len(owners)
-        counts = keys.lengths[owners] if counts is None else counts
-        starts = np.concatenate([keys.offsets[owners], np.full(spare, len(keys.items))])
-        return cls(starts, np.concatenate([counts, np.zeros(spare, int)]), heads, device)
-
-    def __len__(self) -> int:
-        return int(self._offsets[-1])
-
-    @cached_property
-    def lags(self) -> Tensor:
-        """How many rows each pair's key lies before its query."""
-        return (self.rows - self.columns) // self.heads
-
-    def dots(self, queries: Tensor, keys: Tensor) -> Tensor:
-        return _Dots.apply(self._by_head(queries), self._by_head(keys), self)
-
-    def sums(self, weights: Tensor, values: Tensor) -> Tensor:
-        """For each query, the weighted sum of its keys' values."""
-        values = self._by_head(values)
-        return _Sums.apply(weights.to(values.dtype), values, self).view(len(self.starts), -1)
-
-    def softmax(self, scores: Tensor) -> Tensor:
-        terms, totals, _ = self._exponentials(scores)
-        return terms / totals.index_select(0, self.rows)
-
-    def logsumexp(self, scores: Tensor) -> Tensor:
-        """For each head of each query. One that has no keys gives -inf."""
-        _, totals, peaks = self._exponentials(scores)
-        return totals.clamp(min=1).log() + peaks
-
-    def _exponentials(self, scores: Tensor) -> tuple[Tensor, Tensor, Tensor]:
-        peaks = scores.new_full(self._sizes.shape, -torch.inf)
-        peaks = peaks.scatter_reduce(0, self.rows, scores.detach(), "amax")
-        # Clamped, because exp is many times slower where it underflows.
-        terms = (scores - peaks.index_select(0, self.rows)).clamp(min=-80).exp()
-        return terms, torch.zeros_like(peaks).scatter_add(0, self.rows, terms), peaks
-
-    def _by_head(self, x: Tensor) -> Tensor:
-        """The sparse products have no half precision."""
-        dtype = torch.promote_types(x.dtype, torch.float32)
-        return x.to(dtype).reshape(-1, x.shape[-1] // self.heads).contiguous()
-
-    def sums_by_key(self, weights: Tensor, x: Tensor, keys: Tensor) -> Tensor:
-        """For each row of `keys`, the weighted sum of its queries' rows of `x`."""
-        self._transposed = self._transposed or self._transpose(len(keys) // self.heads)
-        other, places = self._transposed
-        return _Sums.apply(weights.index_select(0, places), x, other)
-
-    def _transpose(self, key_count: int) -> tuple[Pairs, Tensor]:
-        """Each key with its queries, and the place here of each of those pairs."""
-        keys = np.arange(key_count)
-        starts = np.searchsorted(self.starts + self.counts, keys, "right")
-        counts = np.searchsorted(self.starts, keys, "right") - starts
-        other = Pairs(starts, counts, self.heads, self.device)
-        origins = self._offsets[:-1] - np.repeat(self.starts, self.heads)
-        places = origins.take(other._columns) + np.repeat(keys, counts * self.heads)
-        return other, to_device([places], self.device)[0]
+# On a CPU, a sparse pair costs about as much as this many padded cells.
+_CELLS_PER_PAIR = 4
+# And moving a row into its padded place and back costs about this many.
+_PADDING_COST = 20
 
 
-class _Dots(torch.autograd.Function):
-    @staticmethod
-    def forward(ctx: Any, x: Tensor, y: Tensor, pairs: Pairs) -> Tensor:
-        ctx.save_for_backward(x, y)
-        ctx.pairs = pairs
-        if not x.is_cpu or torch.compiler.is_exporting():
-            return (x.index_select(0, pairs.rows) * y.index_select(0, pairs.columns)).sum(1)
-        shape, zeros = (len(x), len(y)), x.new_zeros(len(pairs))
-        pattern = torch.sparse_csr_tensor(
-            pairs.offsets, pairs.columns, zeros, shape, check_invariants=False
-        )
-        return torch.sparse.sampled_addmm(pattern, x, y.T, beta=0, out=pattern).values()
-
-    @staticmethod
-    def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor, Tensor, None]:
-        (x, y), pairs = ctx.saved_tensors, ctx.pairs
-        return _Sums.apply(gradient.contiguous(), y, pairs), pairs.sums_by_key(gradient, x, y), None
+def pairs_among(sequences: Sequences, causal: bool, heads: int, device: torch.device) -> Pairs:
+    """Each row with its own sequence, or with the part of it up to that row."""
+    return pairs_across(sequences.owners, sequences, heads, device, causal)
 
 
-class _Sums(torch.autograd.Function):
-    @staticmethod
-    def forward(ctx: Any, weights: Tensor, y: Tensor, pairs: Pairs) -> Tensor:
-        ctx.save_for_backward(weights, y)
-        ctx.pairs = pairs
-        if torch.compiler.is_exporting():
-            terms = weights[:, None] * y.index_select(0, pairs.columns)
-            index = pairs.rows[:, None].expand_as(terms)
-            return y.new_zeros(len(pairs.offsets) - 1, y.shape[1]).scatter_add(0, index, terms)
-        return multiply((pairs.offsets, pairs.columns, weights.detach()), y.detach())
-
-    @staticmethod
-    def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor | None, Tensor, None]:
-        (weights, y), pairs, gradient = ctx.saved_tensors, ctx.pairs, gradient.contiguous()
-        for_weights = _Dots.apply(gradient, y, pairs) if ctx.needs_input_grad[0] else None
-        return for_weights, pairs.sums_by_key(weights, gradient, y), None
+def pairs_across(
+    owners: Ints, keys: Sequences, heads: int, device: torch.device, causal: bool = False
+) -> Pairs:
+    """Query `i` with sequence `owners[i]` of `keys`. `owners` never falls."""
+    counts = keys.positions + 1 if causal else keys.lengths[owners]
+    cells = len(keys) * keys.lengths.max() * np.bincount(owners).max()
+    sparse = device.type == "cpu" and not torch.compiler.is_exporting()
+    if not sparse or cells < _CELLS_PER_PAIR * counts.sum() - _PADDING_COST * len(keys.items):
+        return PaddedPairs(owners, keys, heads, device, causal)
+    spare = np.zeros(rounded(len(owners)) - len(owners), np.int64)
+    starts = np.concatenate([keys.offsets[owners], spare + len(keys.items)])
+    return SparsePairs(starts, np.concatenate([counts, spare]), heads, device)

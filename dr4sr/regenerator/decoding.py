@@ -15,7 +15,7 @@ from dr4sr.data.sequences import Ints, Sequences
 from dr4sr.data.windows import chunk_bounds
 from dr4sr.evaluation.scorer import rows_per_block
 from dr4sr.nn.blocks import Cache, DecoderBlock
-from dr4sr.nn.pairs import Pairs
+from dr4sr.nn.sparse_pairs import SparsePairs
 from dr4sr.progress import progress
 from dr4sr.ranks import shared_map
 from dr4sr.regenerator.network import Regenerator, with_token
@@ -80,8 +80,8 @@ def _greedy(network: Regenerator, sources: Sequences, free: NDArray[np.bool_]) -
     for step in range(steps):
         source, own_memory = np.divmod(active, config.memories)
         starts, lengths = sources.offsets[source], sources.lengths[source]
-        own = Pairs(active * steps, np.full_like(active, step + 1), config.heads, device)
-        across = Pairs(starts + own_memory * len(vectors), lengths, config.heads, device)
+        own = SparsePairs(active * steps, np.full_like(active, step + 1), config.heads, device)
+        across = SparsePairs(starts + own_memory * len(vectors), lengths, config.heads, device)
         last, slots = batch.tensors(tokens, active * steps + step)
         x = table(last) + network.positions.weight[min(step, len(network.positions.weight) - 1)]
         for block, past, cross in zip(blocks, pasts, crosses, strict=True):
@@ -91,7 +91,7 @@ def _greedy(network: Regenerator, sources: Sequences, free: NDArray[np.bool_]) -
 
         earlier, rows = written[active, :step], np.flatnonzero(free[step, active])
         if len(rows) < len(active):
-            scores = Pairs(starts, lengths, 1, device).dots(x, vectors).cpu().numpy()
+            scores = SparsePairs(starts, lengths, 1, device).dots(x, vectors).cpu().numpy()
             tokens = _best_of(sources.cut(starts, lengths), scores, earlier)
         if len(rows):
             chosen, hidden = batch.tensors(rows, earlier[rows])

@@ -11,7 +11,7 @@ from dr4sr.models.model import ItemTable
 from dr4sr.nn.attention import init_xavier
 from dr4sr.nn.blocks import DecoderBlock, Transformer, initialise
 from dr4sr.nn.dropout import Dropout
-from dr4sr.nn.pairs import Pairs
+from dr4sr.nn.pairs import pairs_across, pairs_among
 from dr4sr.nn.rounding import autocast_dtype, round_rows
 
 
@@ -74,8 +74,8 @@ class Regenerator(nn.Module):
 
     def decode(self, x: Tensor, written: Sequences, memory: Tensor, read: Sequences) -> Tensor:
         """The decoder's states for all rows at once, as in training. Their count is rounded up."""
-        own = Pairs.among(written, True, self.config.heads, x.device)
-        across = Pairs.across(written.owners, read, self.config.heads, x.device)
+        own = pairs_among(written, True, self.config.heads, x.device)
+        across = pairs_across(written.owners, read, self.config.heads, x.device)
         states, memory = (round_rows(rows.to(autocast_dtype(x))) for rows in (x, memory))
         for block in self.decoder:
             states = block(states, own, memory, across)

@@ -10,8 +10,7 @@ from torch import Tensor
 
 from dr4sr.data.batch import Batch, LazyBatches
 from dr4sr.data.sequences import Ints, Sequences, spans
-from dr4sr.nn.pairs import Pairs
-from dr4sr.nn.partition import EXCLUDED
+from dr4sr.nn.pairs import pairs_across
 from dr4sr.nn.rounding import round_rows
 from dr4sr.regenerator.network import Regenerator, with_token
 from dr4sr.training.task import Task
@@ -74,17 +73,15 @@ class PretrainingTask(Task[Ints]):
         states = network.decode(x, written.sequences, memory, read)
         # Only the source's items and the end token compete, and a repeated item counts once.
         keys = read.owners * network.start + read.items
-        bias = np.full(len(keys), EXCLUDED, np.float32)
-        bias[np.unique(keys, return_index=True)[1]] = 0
-        candidates = source_vectors.index_select(0, rows)
-        choices = Pairs.across(written.sequences.owners, read, 1, device)
-        logits = choices.dots(states, round_rows(candidates))
-        logits = logits + sources.tensor(bias).index_select(0, choices.columns)
-        normalisers = choices.logsumexp(logits)[: len(x)]
+        distinct_keys, first = np.unique(keys, return_index=True)
+        allowed = read.keep(np.isin(np.arange(len(keys)), first))
+        choices = pairs_across(written.sequences.owners, allowed, 1, device)
+        candidates = source_vectors.index_select(0, sources.tensor(read_rows[np.sort(first)]))
+        with torch.autocast(device.type, enabled=False):
+            normalisers = choices.logsumexp(choices.dots(states, round_rows(candidates)))[: len(x)]
         targets = with_token(patterns.sequences, network.end, at_start=False).items
-        order = np.argsort(keys, kind="stable")
         wanted = written.sequences.owners * network.start + targets
-        target_rows = sources.tensor(read_rows[order[np.searchsorted(keys[order], wanted)]])
+        target_rows = sources.tensor(read_rows[first[np.searchsorted(distinct_keys, wanted)]])
         positive = (states[: len(x)] * source_vectors.index_select(0, target_rows)).sum(1)
         return normalisers - positive, mixture
 
