@@ -2,11 +2,10 @@
 
 import tempfile
 from contextlib import chdir
-from copy import deepcopy
 from itertools import chain, islice, repeat
 
 import torch
-from arms import BATCH_ROWS, DROPOUT, LEARNING_RATE, METRICS, WIDTH, main
+from arms import BATCH_ROWS, DROPOUT, LEARNING_RATE, METRICS, WIDTH, Best, main
 from recbole.config import Config
 from recbole.data import create_dataset, data_preparation
 from recbole.model.sequential_recommender import SASRec
@@ -32,6 +31,7 @@ def train(export, facts, rounds, steps):
             "attn_dropout_prob": DROPOUT,
             "learning_rate": LEARNING_RATE,
             "train_batch_size": BATCH_ROWS,
+            "eval_batch_size": 512,
             "use_gpu": False,
             "seed": 0,
         }
@@ -48,17 +48,13 @@ def train(export, facts, rounds, steps):
             result = trainer.evaluate(questions, load_best_model=False)
             return {metric: float(result[metric]) for metric in METRICS}
 
-        batches, history = chain.from_iterable(repeat(rows)), []
+        batches, best = chain.from_iterable(repeat(rows)), Best(steps)
         for number in range(rounds):
             trainer._train_epoch(islice(batches, steps), number)
-            history.append((score(validation), deepcopy(model.state_dict())))
-        best = max(range(rounds), key=lambda number: history[number][0]["ndcg@20"])
-        model.load_state_dict(history[best][1])
-        return {
-            "best_step": (best + 1) * steps,
-            "validation": history[best][0],
-            "test": score(test),
-        }
+            if best.is_last(score(validation), model.state_dict()):
+                break
+        model.load_state_dict(best.state)
+        return best.result(score(test))
 
 
 if __name__ == "__main__":

@@ -1,10 +1,9 @@
 """Train RecTools' SASRec on each export. Runs in .venv-rectools, without dr4sr."""
 
 import logging
-from copy import deepcopy
 
 import pandas as pd
-from arms import BATCH_SEQUENCES, DROPOUT, LEARNING_RATE, MAX_LENGTH, WIDTH, main
+from arms import BATCH_SEQUENCES, DROPOUT, LEARNING_RATE, MAX_LENGTH, WIDTH, Best, main
 from pytorch_lightning import Callback, Trainer, seed_everything
 from rectools.dataset import Dataset
 from rectools.metrics import NDCG, Recall, calc_metrics
@@ -15,20 +14,25 @@ METRICS = {f"recall@{k}": Recall(k) for k in (10, 20)} | {
 }
 
 
-class Snapshots(Callback):
+class EveryRound(Callback):
+    """Trainer's arguments must be plain values for RecTools, so `is_last` is set from outside."""
+
+    is_last = None
+
     def __init__(self, steps):
-        self.steps, self.states = steps, []
+        self.steps = steps
 
     def on_train_batch_end(self, trainer, module, *_):
         if trainer.global_step % self.steps == 0:
-            self.states.append(deepcopy(module.state_dict()))
+            trainer.should_stop = EveryRound.is_last()
+            module.train()
 
 
 def new_trainer(rounds, steps):
     return Trainer(
         accelerator="cpu",
         max_steps=rounds * steps,
-        callbacks=[Snapshots(steps)],
+        callbacks=[EveryRound(steps)],
         logger=False,
         enable_checkpointing=False,
         enable_progress_bar=False,
@@ -50,11 +54,10 @@ def train(export, facts, rounds, steps):
         get_trainer_func=new_trainer,
         get_trainer_func_kwargs={"rounds": rounds, "steps": steps},
     )
-    model.fit(Dataset.construct(pd.read_parquet(export / "train.parquet")))
-    assert model.data_preparator.train_dataset.user_id_map.size == facts["train"]
+    best = Best(steps)
 
-    def score(split, state):
-        model.lightning_model.load_state_dict(state)
+    def score(split):
+        model.is_fitted = True
         targets = pd.read_parquet(export / f"{split}.parquet")
         history = Dataset.construct(pd.read_parquet(export / f"{split}_history.parquet"))
         lists = model.recommend(targets["user_id"], history, 20, facts["mask_history"])
@@ -62,11 +65,11 @@ def train(export, facts, rounds, steps):
         result = calc_metrics(METRICS, lists, targets)
         return {metric: round(float(result[metric]), 4) for metric in METRICS}
 
-    states = next(one for one in model.fit_trainer.callbacks if isinstance(one, Snapshots)).states
-    history = [score("validation", state) for state in states]
-    best = max(range(rounds), key=lambda number: history[number]["ndcg@20"])
-    test = score("test", states[best])
-    return {"best_step": (best + 1) * steps, "validation": history[best], "test": test}
+    EveryRound.is_last = lambda: best.is_last(score("validation"), model.torch_model.state_dict())
+    model.fit(Dataset.construct(pd.read_parquet(export / "train.parquet")))
+    assert model.data_preparator.train_dataset.user_id_map.size == facts["train"]
+    model.torch_model.load_state_dict(best.state)
+    return best.result(score("test"))
 
 
 if __name__ == "__main__":

@@ -1,13 +1,12 @@
-"""Export the demo log's variants, and train on them in the real RecBole and RecTools."""
+"""Export `original` and `taught`, and train on them in the real RecBole and RecTools."""
 
 import argparse
 import json
-import platform
 import subprocess
 import tempfile
 from pathlib import Path
 
-from arms import MAX_LENGTH, WIDTH
+from arms import MAX_LENGTH
 
 import dr4sr
 
@@ -17,28 +16,25 @@ FRAMEWORKS = ("recbole", "rectools")
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--variants", default="original,dr4sr")
-    parser.add_argument("--rounds", type=int, default=4)
-    parser.add_argument("--steps", type=int, default=150, help="in a round")
+    parser.add_argument("--frameworks", nargs="+", choices=FRAMEWORKS, default=FRAMEWORKS)
+    parser.add_argument("--data", default="beauty")
+    parser.add_argument("--rounds", type=int, default=12, help="at most")
+    parser.add_argument("--steps", type=int, default=300, help="in a round")
     parser.add_argument("--run", type=Path, default=Path("runs/interop"))
     parser.add_argument("--to", type=Path, default=HERE.parent / "results" / "interop.json")
-    options = parser.parse_args()
+    options, settings = parser.parse_args(), {"model.max_length": MAX_LENGTH}
 
-    settings = {"model.width": WIDTH, "model.max_length": MAX_LENGTH, "data.split": "leave-one-out"}
-    run = dr4sr.run(
-        "demo", preset="quick", variants=options.variants, settings=settings, out=options.run
-    )
-    record = {"data": "demo", "machine": platform.machine(), "dr4sr": {"variants": run["variants"]}}
-    for framework in FRAMEWORKS:
+    for framework in options.frameworks:
         with tempfile.TemporaryDirectory() as folder:
-            for variant in run["variants"]:
+            for variant in ("original", "taught"):
+                dr4sr.regenerate(options.data, variant, out=options.run, settings=settings)
                 dr4sr.export(options.run, framework, Path(folder, variant), variant)
             python = HERE.parents[1] / f".venv-{framework}" / "bin" / "python"
             arguments = [HERE / f"in_{framework}.py", folder, options.rounds, options.steps]
             subprocess.run([python, "-W", "ignore", *map(str, arguments)], check=True)
-            record[framework] = json.loads(Path(folder, "result.json").read_text())
-    options.to.parent.mkdir(parents=True, exist_ok=True)
-    options.to.write_text(json.dumps(record, indent=1) + "\n")
+            result = {"data": options.data} | json.loads(Path(folder, "result.json").read_text())
+        saved = json.loads(options.to.read_text()) if options.to.exists() else {}
+        options.to.write_text(json.dumps(saved | {framework: result}, indent=1) + "\n")
 
 
 if __name__ == "__main__":

@@ -138,6 +138,8 @@ class Variant(Section):
     settings: dict[str, Any] = field(default_factory=dict)
     # The variant that stands for it where only plain sequences can be written.
     as_sequences: Name = ""
+    # The search for a dropout starts at the value that is nearest to this.
+    first_dropout: Share = 1.0
     # A control is compared with the others, and is never the subject of the verdict.
     control: bool = False
     # A sentence for the report.

@@ -13,7 +13,7 @@ from torch import Tensor
 from torch.nn.functional import embedding_bag
 
 # Users are taken in groups whose features fit in a processor's cache.
-_CPU_GROUP_ELEMENTS = 2**22
+_CPU_GROUP_ELEMENTS = 2**21
 _GPU_GROUP_ELEMENTS = 2**27
 
 

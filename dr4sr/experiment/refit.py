@@ -21,7 +21,7 @@ def refit(run: StoredRun, model: StoredModel, device: str = "auto") -> Record:
     """Build the stages, and return the model's record with them under `refitted`."""
     planner = Planner(Workspace(run.dataset.unsplit(), run.store, device))
     config, trained = _data_settings(run, model), model.stage
-    if "model" not in trained.depends:  # `regenerate` wrote a training set, and trained nothing.
+    if not model.is_trained:
         build([stage := planner.regenerated(config, model.variant)])
     else:
         # This refuses code that was not named again, or is not what was validated.

@@ -1,7 +1,8 @@
 """The small search on validation that the original and each candidate get alike."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import replace
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
 
 from dr4sr.config.load import changed, for_variant
 from dr4sr.config.schema import Config
@@ -28,41 +29,67 @@ def best_score(stage: Stage) -> float:
     return summary["rounds"][summary["best_round"]]["score"]
 
 
+def with_settings(config: Config, name: str, settings: Mapping[str, Any]) -> Config:
+    return changed(config, {f"variants.{name}.settings": dict(settings)}) if settings else config
+
+
+@dataclass
+class _Climb:
+    """Goes down from the start while validation rises, or up if the first step down is no gain."""
+
+    best: float
+    lower: list[float]
+    higher: list[float]
+
+    @classmethod
+    def of(cls, values: Sequence[float], start: float) -> "_Climb":
+        first = min(values, key=lambda value: abs(value - start))
+        place = values.index(first)
+        return cls(first, list(values[place + 1 :]), list(reversed(values[:place])))
+
+    @property
+    def left(self) -> list[float]:
+        return self.lower or self.higher
+
+    def tell(self, gained: bool) -> None:
+        if not gained:
+            self.left.clear()
+            return
+        self.higher = [] if self.lower else self.higher
+        self.best = self.left.pop(0)
+
+
 def search_dropout(
     planner: Planner, config: Config, names: Sequence[str], build: Callable[..., object]
 ) -> tuple[Config, dict[str, Stage]]:
-    """Lower each variant's dropout for as long as validation rises.
-
-    Less dropout learns faster, so a trial that falls behind the best one so far is pruned. Returns
-    the settings with each variant's choice, and each variant's best stage.
-    """
+    """The settings with each variant's best dropout on validation, and each one's best stage."""
+    climbs = {
+        name: _Climb.of(values, config.variants[name].first_dropout)
+        for name in names
+        if (values := dropouts(config, name))
+    }
 
     def tried(name: str, dropout: float, base: Config = config) -> Config:
-        return changed(base, {f"variants.{name}.settings": {"model.args.dropout": dropout}})
+        return with_settings(base, name, {"model.args.dropout": dropout})
 
-    left = {name: dropouts(config, name) for name in names}
-    chosen = {name: values.pop(0) for name, values in left.items() if values}
-    best = {n: planner.variant(tried(n, chosen[n]) if n in chosen else config, n) for n in names}
+    def trial(name: str, climb: _Climb) -> Stage:
+        # Less dropout learns faster, so such a trial is pruned if it falls behind.
+        dropout, rival = climb.left[0], best[name] if climb.lower else None
+        stage = planner.variant(tried(name, dropout), name, rival)
+        return replace(stage, title=f"{stage.title}, dropout {dropout:g}")
+
+    best = {
+        n: planner.variant(tried(n, climbs[n].best) if n in climbs else config, n) for n in names
+    }
     build(*best.values())
-    while trials := {
-        name: planner.variant(tried(name, values[0]), name, rival=best[name])
-        for name, values in left.items()
-        if values
-    }:
-        build(
-            *(
-                replace(stage, title=f"{stage.title}, dropout {left[n][0]:g}")
-                for n, stage in trials.items()
-            )
-        )
+    while trials := {name: trial(name, climb) for name, climb in climbs.items() if climb.left}:
+        build(*trials.values())
         for name, stage in trials.items():
-            if best_score(stage) > best_score(best[name]):
-                best[name], chosen[name] = stage, left[name].pop(0)
-            else:
-                left[name] = []
-    for name, dropout in chosen.items():
-        config = tried(name, dropout, config)
-    if chosen:
-        listed = ", ".join(f"{dropout:g} for {name}" for name, dropout in chosen.items())
+            climbs[name].tell(gained := best_score(stage) > best_score(best[name]))
+            best[name] = replace(stage, title=best[name].title) if gained else best[name]
+    for name, climb in climbs.items():
+        config = tried(name, climb.best, config)
+    if climbs:
+        listed = ", ".join(f"{climb.best:g} for {name}" for name, climb in climbs.items())
         say(f"Dropout chosen on validation: {listed}.")
     return config, best

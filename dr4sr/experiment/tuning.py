@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -16,7 +17,7 @@ from dr4sr.config.space import DEFAULT_SPACE, Range, parse_space
 from dr4sr.data.fingerprints import digest
 from dr4sr.errors import UserError
 from dr4sr.experiment.plan import Planner
-from dr4sr.experiment.search import best_score, dropouts
+from dr4sr.experiment.search import best_score, dropouts, with_settings
 from dr4sr.experiment.session import Session
 from dr4sr.progress import say
 from dr4sr.stages.stage import Stage
@@ -37,10 +38,6 @@ def read_space(given: str | Path | Mapping[str, Any] | None, config: Config) -> 
     return {
         path: own for path, own in DEFAULT_SPACE.items() if has_dropout or "dropout" not in path
     }
-
-
-def with_settings(config: Config, name: str, settings: Mapping[str, Any]) -> Config:
-    return changed(config, {f"variants.{name}.settings": dict(settings)}) if settings else config
 
 
 def search(session: Session, names: list[str], space: Space, trials: int) -> dict[str, Any]:
@@ -65,15 +62,20 @@ def search(session: Session, names: list[str], space: Space, trials: int) -> dic
         sampler = optuna.samplers.TPESampler(seed=config.seed, n_startup_trials=5)
         return optuna.create_study(direction="maximize", sampler=sampler)
 
+    def trial(name: str, point: Mapping[str, Any], number: int) -> Stage:
+        stage = planner.variant(with_settings(config, name, point), name, best.get(name))
+        return replace(stage, title=f"{stage.title}, trial {number + 1}")
+
     studies, best = {name: study() for name in names}, dict[str, Stage]()
     found: dict[str, Any] = {name: {"trials": []} for name in names}
     for number in range(trials):
         asked = {name: studies[name].ask() for name in names if number}
         points = {name: _suggest(asked[name], space) if number else {} for name in names}
+        with suppress(UserError):  # Side by side. One that fails is told apart below.
+            session.build(*(trial(name, point, number) for name, point in points.items()))
         for name, point in points.items():
             try:
-                stage = planner.variant(with_settings(config, name, point), name, best.get(name))
-                session.build(replace(stage, title=f"{stage.title}, trial {number + 1}"))
+                session.build(stage := trial(name, point, number))
             except UserError as error:
                 if not number or isinstance(error.__context__, OSError):
                     raise

@@ -78,7 +78,7 @@ def export_run(
         write_json(folder / MANIFEST, facts, version=1)
 
     notes = [_not_regenerated(run)] if name == "original" and not variant else []
-    if "model" not in model.stage.depends:
+    if not model.is_trained:
         notes = [f"This is the set that `regenerate` wrote in record {model.record.number}."]
     if layout.form == "sequences" and not contents.personalized and contents.weighted:
         notes.append("Only the items with a weight above 0 are targets, so apply the weights.")
@@ -124,7 +124,7 @@ def _refit(run: StoredRun, model: StoredModel) -> StoredModel:
     with run.claimed():
         model = run.model(model.variant)
         record = refit_model(run, model)
-        if "model" not in model.stage.depends:  # With no model, there is nothing to record.
+        if not model.is_trained:  # With no model, there is nothing to record.
             stage = run.store.open(record.refitted[model.variant][model.seed])
             return replace(model, stage=stage, dataset=run.dataset.unsplit())
         record = run.append(record)

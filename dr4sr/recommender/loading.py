@@ -47,8 +47,8 @@ def load_model(stage: Artifact, dataset: Dataset, code: str | None = None) -> Mo
     except RuntimeError as error:  # Torch's, for weights that do not fit.
         raise refusal from error
     model = model.eval() if isinstance(model, Model) else model
-    dataset = dataset.timed() if needs_times(config.name) else dataset
     edited = digest and digest != model_identity(config).get("code")
+    dataset = dataset.timed() if edited and needs_times(config.name) else dataset
     if edited and not _ranks_as_before(model, stage, dataset):
         raise refusal
     return model

@@ -43,6 +43,7 @@ from dr4sr.recommender.index import ItemIndex
 from dr4sr.recommender.reranking import Rerankers, diversity_config, stored_reranker
 from dr4sr.recommender.stored_run import StoredRun
 from dr4sr.rerank.base import Reranker
+from dr4sr.training.devices import choose_device
 
 _ROWS_PER_CHUNK = 4096
 _SLOTS_PER_TABLE = 1 << 19
@@ -113,7 +114,13 @@ class Recommender:
             )
         if options.get("index"):
             recommender.item_index = ItemIndex.of(scorer, model.dataset.train)
-        return recommender
+        return recommender.to(choose_device(options.get("device") or "cpu"))
+
+    def to(self, device: torch.device) -> Recommender:
+        """Move a network. A baseline, the index and the re-ranker stay on the CPU."""
+        if isinstance(self.scorer, Model):
+            self.scorer.to(device)
+        return self
 
     @property
     def diversity(self) -> dict[str, Any]:
@@ -162,7 +169,7 @@ class Recommender:
         own = self._index.get(as_id(item))
         if own is None:
             raise UserError(f"This run has no item {as_id(item)!r:.60}.")
-        scores = self.scorer.similarity.closeness(self.scorer.table().vectors, own)
+        scores = self.scorer.similarity.closeness(self.scorer.table().vectors, own).cpu()
         scores[own] = -torch.inf
         items, best = top_candidates(scores[None], min(k, len(scores) - 1))
         texts = {column: texts.take(items[0].numpy()) for column, texts in self._texts.items()}
@@ -174,9 +181,10 @@ class Recommender:
         return self.dataset.with_later_items().items.decode(self.dataset.whole[self._user(user)])
 
     def stored(self, user: Id) -> Histories:
-        """That history as the model reads it, with its times if the log has any."""
+        """That history as the model reads it, with its times if it needs them."""
         dataset, users = self.dataset, np.array([self._user(user)])
-        whole = (dataset if dataset.times is None else dataset.timed()).whole.take(users)
+        timed = getattr(getattr(self.scorer, "encoder", None), "needs_times", False)
+        whole = (dataset.timed() if timed else dataset).whole.take(users)
         known = whole.keep(whole.items < len(dataset.items))
         return Histories(pd.Index([as_id(user)]), known, whole.lengths - known.lengths, users)
 
@@ -263,17 +271,20 @@ class Recommender:
             barred = [histories] * self.dataset.mask_history + ([] if denied is None else [denied])
             for rows, queries in self._queries(histories, users, left):
                 hidden = [lists.take(rows) for lists in barred]
-                full, items, scores = self.item_index.candidates(queries, count, closed, hidden)
+                full, items, scores = self.item_index.candidates(
+                    queries.cpu(), count, closed, hidden
+                )
                 # A history for which the index has too few items is ranked exactly.
                 left[rows[full]] = False
                 yield rows[full], items, scores
         for rows, scores in self._scores(histories, users, left):
             if closed is not None:
-                scores.masked_fill_(torch.from_numpy(closed), -torch.inf)
+                scores.masked_fill_(torch.from_numpy(closed).to(scores.device), -torch.inf)
             if denied is not None:
                 own = denied.take(rows)
                 scores[torch.from_numpy(own.owners), torch.from_numpy(own.items)] = -torch.inf
-            yield rows, *top_candidates(scores, count)
+            items, scores = top_candidates(scores, count)
+            yield rows, items.cpu(), scores.cpu()
 
     def _queries(
         self, histories: Sequences, users: Ints, asked: Marks
@@ -295,6 +306,7 @@ class Recommender:
             rows = empty[start : start + size]
             yield rows, self._popularity.repeat(len(rows), 1)
         for rows, queries in self._queries(histories, users, asked):
+            size = rows_per_block(len(self._index), queries.is_cpu)
             for start in range(0, len(rows), size):
                 block = slice(start, start + size)
                 hidden = histories.take(rows[block]) if self.dataset.mask_history else None

@@ -36,6 +36,11 @@ class StoredModel:
         return replace(for_variant(self.record.settings, self.variant)[0], seed=self.seed)
 
     @property
+    def is_trained(self) -> bool:
+        """False for a training set that `regenerate` wrote."""
+        return "model" in self.stage.depends
+
+    @property
     def code(self) -> str | None:
         """What may be imported: the caller's model, or an installed entry point."""
         return self.named or (None if ":" in self.config.model.name else self.config.model.name)

@@ -54,8 +54,8 @@ def learn_reranker(
     labels = _encode_labels(categories)
     _, features, candidates, best = _prepare(_tensor(scores), embeddings, labels, 1, settings)
     chosen = None if engaged is None else Sequences.from_lists(engaged)
-    network = learn(method, features.cpu(), candidates.cpu(), best.cpu(), chosen, seed=seed)
-    return network.to(features.device)
+    examples = features.cpu(), candidates.cpu(), best.cpu(), chosen
+    return learn(method, *examples, seed=seed, device=features.device)
 
 
 def _prepare(

@@ -119,6 +119,7 @@ def learn(
     config: DiversifyConfig = DiversifyConfig(),
     seed: int = 0,
     checkpoint: Path | None = None,
+    device: torch.device = torch.device("cpu"),
 ) -> nn.Module:
     """Train a method's network. `engaged` has the items that each row's user went on to choose."""
     if (learner := find_reranker(method).learner) is None:
@@ -128,5 +129,5 @@ def learn(
     torch.manual_seed(seed)
     task = learner.task(features, candidates, scores, engaged, getattr(config, learner.section))
     with torch.enable_grad():
-        fit(task, learner.schedule, seed, checkpoint=checkpoint, title=f"Training {method}")
+        fit(task, learner.schedule, seed, device, checkpoint, f"Training {method}")
     return task.network

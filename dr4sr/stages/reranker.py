@@ -27,7 +27,7 @@ class Candidates:
     def __init__(self, job: Job, rerankers: Rerankers, code: str | None) -> None:
         model = load_model(job.inputs["model"], job.dataset, code)
         self.rerankers = replace(rerankers, embeddings=model.item_vectors())
-        self._plain = Recommender(model, job.dataset, Config(), "")
+        self._plain = Recommender(model, job.dataset, Config(), "").to(job.device)
         self._closed = np.arange(model.item_count) >= len(job.dataset.items)
 
     def __call__(self, histories: Sequences, users: Ints, count: int) -> tuple[Tensor, Tensor]:
@@ -55,6 +55,6 @@ def _learn(job: Job, rerankers: Rerankers, method: str, code: str | None) -> Sum
     last = whole.remaining < np.minimum(whole.lengths // 2, _HIDDEN)[whole.owners]
     lists = candidates(whole.keep(~last), users, rerankers.rerank.candidates)
     examples = candidates.rerankers.features, *lists, whole.keep(last)
-    network = learn(method, *examples, rerankers.diversify, checkpoint=job.folder / CHECKPOINT)
+    network = learn(method, *examples, rerankers.diversify, 0, job.folder / CHECKPOINT, job.device)
     write_tensors(job.folder / WEIGHTS, network.state_dict())
     return {}

@@ -20,9 +20,11 @@ variants:
     description: The original and a thinned copy, with most of each position's weight on a learned teacher's targets.
     shares: {original: 1, thinned-taught: 1, taught: 0.8}
     as_sequences: taught-sequences
+    first_dropout: 0.3
   taught-sequences:
     description: The original, thinned copies, and sequences that the teacher wrote from each one's first item.
     shares: {original: 3, thinned: 2, written: 1}
+    first_dropout: 0.3
 
   # Real and thinned prefixes, with a part of each position's weight on drawn targets
   drawn:
