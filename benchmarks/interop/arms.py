@@ -31,7 +31,7 @@ class Best:
 
 
 def main(framework, train):
-    """Arguments: a folder with one export per variant, the most rounds, and the steps of a round."""
+    """Arguments: a folder with an export for each variant, the most rounds, and their steps."""
     folder, rounds, steps = Path(sys.argv[1]).resolve(), *map(int, sys.argv[2:4])
     del sys.argv[1:]  # RecBole reads its settings from here too.
     arms = {}
