@@ -76,10 +76,24 @@ minimums: .venv-minimums/.installed
 interop: .venv-recbole .venv-rectools
 	OMP_NUM_THREADS=1 .venv/bin/python benchmarks/interop/run.py
 
-# Both want an otherwise idle machine. `bench` takes about 10 minutes on two cores, `growth` 5.
-.PHONY: bench growth
+# These want an otherwise idle machine. On two cores, `race` takes 15 minutes and the others 5 to 10.
+.PHONY: bench verdict-cost race features growth
 bench: setup .venv-rectools
 	$(BIN)/python benchmarks/speed/run.py
 
+verdict-cost: setup
+	$(BIN)/python benchmarks/speed/verdict.py
+
+race: setup .venv-rectools
+	$(BIN)/python benchmarks/speed/race.py
+
+features: setup
+	$(BIN)/python benchmarks/speed/features.py
+
 growth: setup
 	$(BIN)/python benchmarks/speed/growth.py
+
+# It installs nothing, so it runs without a network, in .venv or else in PYTHON's own environment.
+.PHONY: gpu-check
+gpu-check:
+	PYTHONPATH=$(CURDIR):$$PYTHONPATH $(firstword $(wildcard $(BIN)/python) $(PYTHON)) benchmarks/gpu_check.py

@@ -32,9 +32,10 @@ WARM_UP_SECONDS = 1.0
 
 
 @contextmanager
-def server(run: Path, batch: int) -> Iterator[str]:
+def server(run: Path, batch: int, *flags: str) -> Iterator[str]:
     """Yield the URL of a server with one thread for its model."""
     command = [sys.executable, "-m", "dr4sr", "serve", run, "--port", "0", "--batch", str(batch)]
+    command += flags
     environment = os.environ | {"OMP_NUM_THREADS": "1"}
     with subprocess.Popen(command, env=environment, stderr=subprocess.PIPE, text=True) as process:
         try:

@@ -59,5 +59,14 @@ def machine(threads: int) -> Facts:
 
 
 def save(name: str, facts: Facts) -> None:
+    """Replace these keys of a file of results, and keep its others."""
+    path = RESULTS / name
+    facts = (json.loads(path.read_text()) if path.exists() else {}) | facts
     rounded = json.loads(json.dumps(facts), parse_float=lambda text: float(f"{float(text):.4g}"))
-    (RESULTS / name).write_text(json.dumps(rounded, indent=1) + "\n")
+    path.write_text(json.dumps(rounded, indent=1) + "\n")
+
+
+def command_seconds(*arguments: Any) -> float:
+    """Of `dr4sr` with these arguments, from the start of its process to the end."""
+    command = [sys.executable, "-m", "dr4sr", *map(str, arguments)]
+    return timed(lambda: subprocess.run(command, check=True, stdout=subprocess.DEVNULL))[0]

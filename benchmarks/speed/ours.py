@@ -1,5 +1,6 @@
 """dr4sr's side of the benchmark, through the same training loop that users get."""
 
+import time
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -14,6 +15,7 @@ from safetensors.torch import load_file, save_file
 from stopwatch import round_seconds
 from toys import CONFIG, SOURCES, TOYS, patterns_and_pairs
 
+import dr4sr
 from dr4sr.artifacts.files import write_table
 from dr4sr.config.load import changed
 from dr4sr.config.schema import Config
@@ -38,18 +40,39 @@ def mine() -> Facts:
 
 
 def epoch(
-    epochs: int, settings: dict[str, Any], more_epochs: int = 0, weights: str | None = None
+    epochs: int,
+    settings: dict[str, Any],
+    more_epochs: int = 0,
+    weights: str | None = None,
+    device: str = "cpu",
 ) -> Facts:
     """The quality is that after `epochs`. `more_epochs` steady the time, and train `weights`."""
     config = changed(CONFIG, settings)
     task, schedule = _task(config), config.training
-    times = round_seconds(task, replace(schedule, max_rounds=epochs))[0]
+    times = round_seconds(task, replace(schedule, max_rounds=epochs), device)[0]
     quality = task.validate()
     if more_epochs:
-        times += round_seconds(task, replace(schedule, max_rounds=more_epochs))[0]
+        times += round_seconds(task, replace(schedule, max_rounds=more_epochs), device)[0]
     if weights:
         save_file(task.model.state_dict(), weights)
     return {"seconds": median(times), "first_seconds": times[0], "quality": quality}
+
+
+def to_a_score(score: float) -> Facts:
+    """A default training from the log, until validation reaches `score`."""
+    from pytorch_lightning import Callback
+
+    start, facts = time.perf_counter(), {}
+
+    class Goal(Callback):
+        def on_validation_end(self, trainer: Any, _: Any) -> None:
+            if (quality := float(trainer.callback_metrics["validation/ndcg@20"])) >= score:
+                facts.update(seconds=time.perf_counter() - start, quality=quality)
+                trainer.should_stop = True
+
+    with TemporaryDirectory() as scratch:
+        dr4sr.train("toys", "original", out=scratch, callbacks=[Goal()])
+    return facts
 
 
 def evaluate(weights: str) -> Facts:
@@ -117,4 +140,4 @@ def flops() -> Facts:
 
 
 if __name__ == "__main__":
-    serve(mine, epoch, evaluate, pretrain, decode, personalizer, flops)
+    serve(mine, epoch, to_a_score, evaluate, pretrain, decode, personalizer, flops)

@@ -36,8 +36,8 @@ def by_length(real: Tensor, size: int = BATCH) -> list[tuple[Tensor, slice]]:
     return [(groups[i], slice(int(lengths[groups[i]].max()))) for i in torch.randperm(len(groups))]
 
 
-def precision():
-    return autocast(CONFIG.training.precision, torch.device("cpu"))
+def precision(device: str = "cpu"):
+    return autocast(CONFIG.training.precision, torch.device(device))
 
 
 def descend(optimizer: torch.optim.Optimizer, loss: Tensor) -> None:
@@ -46,19 +46,21 @@ def descend(optimizer: torch.optim.Optimizer, loss: Tensor) -> None:
     optimizer.step()
 
 
-def epoch(epochs: int, samples: int = 0) -> Facts:
+def epoch(epochs: int, samples: int = 0, device: str = "cpu") -> Facts:
     """The binary loss or, with `samples`, a softmax over that many shared negatives."""
     torch.manual_seed(0)
-    model = PlainSASRec(ITEMS)
+    model = PlainSASRec(ITEMS).to(device)
     optimizer = torch.optim.Adam(model.parameters(), 1e-3, fused=True)
     whole, real = padded(TOYS.train.tail(LENGTH + 1))
 
     def one_epoch() -> None:
         for cells in by_length(real):
-            items, asked = whole[cells], real[cells][:, 1:]
-            with precision():
+            # As indices, since a mask would make a GPU wait.
+            items, cells = whole[cells].to(device), real[cells][:, 1:].nonzero().T.to(device)
+            asked = cells[0], cells[1]
+            with precision(device):
                 states, targets = model(items[:, :-1])[asked], items[:, 1:][asked]
-                drawn = torch.randint(ITEMS, (samples or len(states),))
+                drawn = torch.randint(ITEMS, (samples or len(states),), device=device)
                 wanted, others = model.items(torch.cat([targets, drawn])).split(
                     [len(states), len(drawn)]
                 )
@@ -69,9 +71,10 @@ def epoch(epochs: int, samples: int = 0) -> Facts:
                 else:
                     losses = F.softplus(-positive) + F.softplus((states * others).sum(1))
             descend(optimizer, losses.mean())
+        losses.cpu()  # Waits for a GPU.
 
     seconds, _ = timed(one_epoch, epochs)
-    return {"seconds": seconds, "quality": _ranking(model, 1)["quality"]}
+    return {"seconds": seconds, "quality": _ranking(model.cpu(), 1)["quality"]}
 
 
 @torch.no_grad()

@@ -4,6 +4,8 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
+from dr4sr.nn.rounding import autocast_dtype
+
 LENGTH, WIDTH, MEMORIES = 50, 64, 5
 
 
@@ -15,8 +17,9 @@ def _encoder(hidden: int) -> nn.Module:
     return nn.TransformerEncoder(_layer(nn.TransformerEncoderLayer, hidden), 2)
 
 
-def _future(length: int) -> Tensor:
-    return torch.ones(length, length, dtype=torch.bool).triu(1)
+def _future(tokens: Tensor) -> Tensor:
+    length = tokens.shape[1]
+    return tokens.new_ones(length, length, dtype=torch.bool).triu(1)
 
 
 def _heads(x: Tensor) -> list[Tensor]:
@@ -43,7 +46,8 @@ class _Embedded(nn.Module):
         self.dropout = nn.Dropout(0.5)
 
     def embed(self, tokens: Tensor) -> Tensor:
-        return self.dropout(self.items(tokens) + self.positions.weight[: tokens.shape[1]])
+        x = self.dropout(self.items(tokens) + self.positions.weight[: tokens.shape[1]])
+        return x.to(autocast_dtype(x))
 
 
 class PlainSASRec(_Embedded):
@@ -55,7 +59,7 @@ class PlainSASRec(_Embedded):
         _initialise(self)
 
     def forward(self, items: Tensor) -> Tensor:
-        return self.transformer(self.embed(items), _future(items.shape[1]), is_causal=True)
+        return self.transformer(self.embed(items), _future(items), is_causal=True)
 
 
 class PlainRegenerator(_Embedded):
@@ -79,7 +83,7 @@ class PlainRegenerator(_Embedded):
         return F.gumbel_softmax(self.head(means), tau=temperature)
 
     def states(self, written: Tensor, memory: Tensor, absent: Tensor | None) -> Tensor:
-        future = _future(written.shape[1])
+        future = _future(written)
         return self.decoder(self.embed(written), memory, future, memory_key_padding_mask=absent)
 
     def caches(self, memory: Tensor) -> list[list[Tensor]]:

@@ -1,16 +1,16 @@
 """Measure dr4sr beside the fair baseline and its peers on Toys, into results/speed.json."""
 
 import argparse
-import json
 import os
 import subprocess
 import sys
 from functools import partial
 from pathlib import Path
+from statistics import median
 from tempfile import TemporaryDirectory
 
-from harness import Facts, machine, measure, save, timed
-from toys import TOYS
+from harness import Facts, command_seconds, machine, measure, save, timed
+from toys import write_for_peers
 
 import dr4sr
 
@@ -36,14 +36,12 @@ def start_up(folder: Path) -> Facts:
     """`recommend` for one history, beside importing torch. A lower ratio is better."""
     brief = {"training.round_steps": 5, "training.scale_rounds": False, "training.max_rounds": 1}
     dr4sr.train("toys", "original", out=folder / "run", settings=brief)
-    commands = (
-        ["-m", "dr4sr", "recommend", folder / "run", "--history", "1,2"],
-        ["-c", "import torch"],
-    )
-    ours, torch = (
-        timed(partial(subprocess.check_output, [sys.executable, *command]), 5)[0]
-        for command in commands
-    )
+    importing = partial(subprocess.check_output, [sys.executable, "-c", "import torch"])
+    turns = [
+        (command_seconds("recommend", folder / "run", "--history", "1,2"), timed(importing)[0])
+        for _ in range(5)
+    ]
+    ours, torch = map(median, zip(*turns, strict=True))
     return {"ratio": ours / torch, "ours": {"seconds": ours}, "baseline": {"seconds": torch}}
 
 
@@ -51,8 +49,7 @@ def measure_all(folder: Path, peer_python: str, threads: int, epochs: int) -> Fa
     ours, plain = (partial(measure, script, threads=threads) for script in ("ours.py", "plain.py"))
     data, sasrec, regenerator = (str(folder / name) for name in ("data", "sasrec", "regenerator"))
     peer = partial(measure, "peers.py", threads=threads, python=peer_python, data=data)
-    toys = {"train": TOYS.train.tolist(), "targets": TOYS.validation.targets.tolist()}
-    Path(data).write_text(json.dumps(toys))
+    write_for_peers(Path(data))
     same, trained = "share of equal outputs", f"validation NDCG@20 after {epochs} epochs"
 
     rows = {"mine": row(ours("mine"), peer("mine"), "Seq2Pat", same)}
@@ -63,7 +60,7 @@ def measure_all(folder: Path, peer_python: str, threads: int, epochs: int) -> Fa
         for name, mine, samples in (("binary", binary, 0), ("sampled-softmax", softmax, 1024))
     }
     rows["epoch"] = min(by_loss.values(), key=lambda one: one["ratio"]) | {"losses": by_loss}
-    rectools = peer("epoch", epochs=epochs, loss="BCE", negatives=1)
+    rectools = peer("epoch", epochs=epochs)
     rows["epoch_rectools"] = row(binary, rectools, "RecTools", trained)
     first = ours("pretrain", weights=regenerator)
     rows["pretrain"] = row(first, plain("pretrain"), "plain", "mean loss of the first epoch")

@@ -1,5 +1,8 @@
 """The data that every side of the benchmark works on."""
 
+import json
+from pathlib import Path
+
 import numpy as np
 
 from dr4sr.config.load import load_config
@@ -23,3 +26,8 @@ SOURCES = windows(TOYS.train, 50, last_only=True)[0]
 def patterns_and_pairs() -> tuple[Sequences, tuple[Ints, Ints]]:
     patterns = mine(TOYS.train, 5, 2)
     return patterns, pair(SOURCES, patterns, 10, np.random.default_rng(0))
+
+
+def write_for_peers(path: Path) -> None:
+    toys = {"train": TOYS.train.tolist(), "targets": TOYS.validation.targets.tolist()}
+    path.write_text(json.dumps(toys))
