@@ -22,10 +22,19 @@ def choose_updates(embedding: nn.Embedding, schedule: Schedule) -> None:
     embedding.sparse |= schedule.embedding_updates == "lazy"
 
 
+def lazy_tables(module: nn.Module) -> list[nn.Embedding]:
+    return [part for part in module.modules() if isinstance(part, nn.Embedding) and part.sparse]
+
+
+def dense_parameters(module: nn.Module) -> list[nn.Parameter]:
+    lazy = {id(table.weight) for table in lazy_tables(module)}
+    return [parameter for parameter in module.parameters() if id(parameter) not in lazy]
+
+
 def build_optimizers(task: Task[Any], schedule: Schedule) -> list[Optimizer]:
     """Sparse embeddings get lazy updates, whose cost does not grow with the catalogue."""
-    sparse = [m.weight for m in task.modules() if isinstance(m, nn.Embedding) and m.sparse]
-    dense = [p for p in task.parameters() if p.requires_grad and not any(p is s for s in sparse)]
+    sparse = [table.weight for table in lazy_tables(task)]
+    dense = [parameter for parameter in dense_parameters(task) if parameter.requires_grad]
     weight_decay = task.weight_decay if schedule.weight_decay is None else schedule.weight_decay
     rate, betas = schedule.learning_rate, (0.9, schedule.beta2)
     optimizers: list[Optimizer] = []

@@ -19,6 +19,7 @@ from dr4sr.models.metric.ball import Ball
 from dr4sr.models.model import Model
 from dr4sr.ranks import average
 from dr4sr.training.bilevel import hypergradient
+from dr4sr.training.optimizers import dense_parameters, lazy_tables
 from dr4sr.training.personalizer import Personalizer
 from dr4sr.training.task import Task
 
@@ -40,10 +41,8 @@ class TrainingSet(Protocol):
 
 def _sum_of_parameters(module: nn.Module) -> Tensor:
     """A sparse table must get a sparse gradient, so it is read as a step reads it."""
-    lazy = [m for m in module.modules() if isinstance(m, nn.Embedding) and m.sparse]
-    dense = [p for p in module.parameters() if not any(p is table.weight for table in lazy)]
-    rows = [table(table.weight.new_zeros(1, dtype=torch.int64)) for table in lazy]
-    return torch.stack([tensor.sum().real for tensor in (*dense, *rows)]).sum()
+    rows = [table(table.weight.new_zeros(1, dtype=torch.int64)) for table in lazy_tables(module)]
+    return torch.stack([tensor.sum().real for tensor in (*dense_parameters(module), *rows)]).sum()
 
 
 class TargetTask(Task[Batch]):
@@ -146,7 +145,7 @@ class PersonalizedTask(TargetTask):
     @contextmanager
     def _twice_differentiable(self) -> Iterator[None]:
         """Fused attention, cuDNN's recurrences and sparse gradients have no second derivative."""
-        sparse = [m for m in self.model.modules() if isinstance(m, nn.Embedding) and m.sparse]
+        sparse = lazy_tables(self.model)
         self.personalizer.requires_grad_(True)
         for embedding in sparse:
             embedding.sparse = False
