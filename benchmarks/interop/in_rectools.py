@@ -48,6 +48,8 @@ def train(export, facts, rounds, steps):
         n_factors=WIDTH,
         dropout_rate=DROPOUT,
         session_max_len=MAX_LENGTH,
+        loss="sampled_softmax",  # Its full softmax takes nine times as long a step.
+        n_negatives=64,
         lr=LEARNING_RATE,
         batch_size=BATCH_SEQUENCES,
         recommend_torch_device="cpu",

@@ -11,15 +11,16 @@ from arms import MAX_LENGTH
 import dr4sr
 
 HERE = Path(__file__).resolve().parent
-FRAMEWORKS = ("recbole", "rectools")
+# The steps of a round in each.
+FRAMEWORKS = {"recbole": 300, "rectools": 600}
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--frameworks", nargs="+", choices=FRAMEWORKS, default=FRAMEWORKS)
+    parser.add_argument("--frameworks", nargs="+", choices=FRAMEWORKS, default=list(FRAMEWORKS))
     parser.add_argument("--data", default="beauty")
     parser.add_argument("--rounds", type=int, default=12, help="at most")
-    parser.add_argument("--steps", type=int, default=300, help="in a round")
+    parser.add_argument("--steps", type=int, help="in a round")
     parser.add_argument("--run", type=Path, default=Path("runs/interop"))
     parser.add_argument("--to", type=Path, default=HERE.parent / "results" / "interop.json")
     options, settings = parser.parse_args(), {"model.max_length": MAX_LENGTH}
@@ -30,7 +31,8 @@ def main():
                 dr4sr.regenerate(options.data, variant, out=options.run, settings=settings)
                 dr4sr.export(options.run, framework, Path(folder, variant), variant)
             python = HERE.parents[1] / f".venv-{framework}" / "bin" / "python"
-            arguments = [HERE / f"in_{framework}.py", folder, options.rounds, options.steps]
+            steps = options.steps or FRAMEWORKS[framework]
+            arguments = [HERE / f"in_{framework}.py", folder, options.rounds, steps]
             subprocess.run([python, "-W", "ignore", *map(str, arguments)], check=True)
             result = {"data": options.data} | json.loads(Path(folder, "result.json").read_text())
         saved = json.loads(options.to.read_text()) if options.to.exists() else {}

@@ -88,7 +88,7 @@ def epoch(data: str, epochs: int) -> Facts:
 
 
 def to_its_best(data: str) -> Facts:
-    """With its softmax, our learning rate and short windows. Its validation is not timed."""
+    """With a sampled softmax, our learning rate and short windows. Its validation is not timed."""
     times, scores = [], []
 
     def after_epoch(seconds: float, validate: Callable[[], float]) -> bool:
@@ -97,7 +97,8 @@ def to_its_best(data: str) -> Facts:
         print(f"Epoch {len(scores)}: {seconds:.0f} s, NDCG@20 {scores[-1]:.4f}", file=sys.stderr)
         return max(scores) not in scores[-_PATIENCE:]
 
-    setup = _rectools(data, 100, after_epoch, session_max_len=15, loss="softmax", lr=3e-3)
+    loss = {"loss": "sampled_softmax", "n_negatives": 128}
+    setup = _rectools(data, 100, after_epoch, session_max_len=15, lr=3e-3, **loss)
     seconds = setup + sum(times[: np.argmax(scores) + 1])
     return {"seconds": seconds, "quality": max(scores), "by_epoch": scores}
 

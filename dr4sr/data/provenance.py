@@ -14,6 +14,7 @@ from dr4sr.data.sequences import Ints, Sequences
 from dr4sr.data.windows import windows
 
 NONE = -1
+READABLE_LENGTH = 6
 
 
 def to_arrow(sequences: Sequences) -> pa.Array:
@@ -97,3 +98,10 @@ class UserSequences:
     def table(self) -> pa.Table:
         items = to_arrow(self.sequences)
         return pa.table({"items": items, "user": self.users, "memory": self.memories})
+
+
+def example_sources(sequences: Sequences) -> list[int]:
+    """Three to show, picked by length and at random, never by how their outputs look."""
+    order = np.random.default_rng(0).permutation(len(sequences))
+    distances = abs(sequences.lengths[order] - READABLE_LENGTH)
+    return order[np.argsort(distances, kind="stable")][:3].tolist()

@@ -95,7 +95,7 @@ class TrainingSet(Dataset[int]):
             raise UserError(f"This export has no held-out set {split!r}.")
         table = read_table(path)
         histories = self._padded(from_arrow(table["prefix"]).tail(max_length))
-        return histories, torch.from_numpy(np.array(table["target"]))
+        return histories, torch.tensor(table["target"].to_numpy())
 
     def _padded(self, sequences: Sequences) -> Tensor:
         padded = np.full((len(sequences), sequences.lengths.max()), self.padding_id)

@@ -7,7 +7,7 @@ import torch
 
 from dr4sr.artifacts.files import write_table, write_tensors
 from dr4sr.config.teacher import LabelConfig
-from dr4sr.data.provenance import UserSequences, write_sequences
+from dr4sr.data.provenance import READABLE_LENGTH, UserSequences, example_sources, write_sequences
 from dr4sr.data.sequences import Sequences, spans
 from dr4sr.progress import counting, say
 from dr4sr.regeneration.sources.thinned import thin
@@ -21,7 +21,6 @@ TARGETS, THINNED, WRITTEN = "targets.safetensors", "thinned.parquet", "written.p
 _MOST_COPIED_EVENTS = 4_000_000
 _MOST_DRAWS, _DRAWS = 200_000_000, 32
 _WINDOW = 51
-_EXAMPLES, _EXAMPLE_LENGTH = 3, 6
 
 
 def plan_labels(teacher: Stage, config: LabelConfig) -> Stage:
@@ -71,11 +70,11 @@ def _label(job: Job, config: LabelConfig) -> Summary:
     say(f"The teacher labelled {len(targets):,} prefixes.")
 
     examples = []
-    for user in _example_sources(train):
+    for user in example_sources(train):
         items, counts = np.unique(targets[train.offsets[user + 1] - 1], return_counts=True)
         best = [place for place in np.argsort(-counts, kind="stable")[:5] if items[place] >= 0]
         shown = {"targets": items[best].tolist(), "shares": (counts[best] / draws).tolist()}
-        examples.append({"user": user, "source": train[user][-_EXAMPLE_LENGTH:].tolist()} | shown)
+        examples.append({"user": user, "source": train[user][-READABLE_LENGTH:].tolist()} | shown)
     return {"prefixes": len(targets), "examples": examples}
 
 
@@ -103,13 +102,6 @@ def _write(job: Job, config: LabelConfig) -> Summary:
                 whole[source + copy * len(real)].tolist() for copy in range(min(copies, 3))
             ],
         }
-        for source in _example_sources(real.sequences)
+        for source in example_sources(real.sequences)
     ]
     return {"generated": len(pool), "examples": examples}
-
-
-def _example_sources(sequences: Sequences) -> list[int]:
-    """Picked by length and at random, never by how the outputs look."""
-    order = np.random.default_rng(0).permutation(len(sequences))
-    distances = abs(sequences.lengths[order] - _EXAMPLE_LENGTH)
-    return order[np.argsort(distances, kind="stable")][:_EXAMPLES].tolist()

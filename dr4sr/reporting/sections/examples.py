@@ -2,14 +2,9 @@
 
 from typing import Any
 
-import numpy as np
-
-from dr4sr.data.provenance import read_sequences
+from dr4sr.data.provenance import example_sources, read_sequences
 from dr4sr.regenerator.pairing import regenerator_sources
 from dr4sr.reporting.study import Study
-
-_EXAMPLES = 3
-_READABLE_LENGTH = 7
 
 
 def examples(study: Study) -> dict[str, Any] | None:
@@ -24,16 +19,13 @@ def examples(study: Study) -> dict[str, Any] | None:
     )
     sources, users = regenerator_sources(dataset.train, model.config.pairing)
     outputs = read_sequences(stage.path / "outputs.parquet")
-    # Picked by length and at random, never by how the outputs look.
-    order = np.random.default_rng(0).permutation(len(sources))
-    order = order[np.argsort(abs(sources.lengths[order] - _READABLE_LENGTH), kind="stable")]
     shown = [
         {
             "user": dataset.users.ids[users[source]],
             "source": sources[source].tolist(),
             "outputs": [outputs[source * count + memory].tolist() for memory in range(count)],
         }
-        for source in order[:_EXAMPLES]
+        for source in example_sources(sources)
     ]
     return {"shown": shown, "summary": stage.summary, "memories": count}
 
