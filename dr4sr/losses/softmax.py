@@ -44,20 +44,22 @@ class SoftmaxLoss(Loss):
         found = np.flatnonzero(columns >= 0)
         return found, columns[found]
 
-    def _excluded(self, batch: Batch, candidates: Ints, item_count: int) -> tuple[Ints, Ints]:
-        """The (row, candidate) cells that hold one of the row's targets or earlier items."""
+    def _excluded(self, batch: Batch, asked: Ints, candidates: Ints, item_count: int) -> Ints:
+        """[2, cells]: the (`asked` row, candidate) cells of a row's targets and earlier items."""
         if len(self._columns) != item_count:
             self._columns = np.full(item_count, -1)
         self._columns[candidates] = np.searchsorted(candidates, candidates)
         rows, columns = self._find(batch.examples.targets)
-        rows = batch.examples.rows[rows]
+        rows = np.searchsorted(asked, batch.examples.rows[rows])
         if self.mask_history:
             seen_at, seen = self._find(batch.sequences.items)
-            reach = batch.sequences.remaining[seen_at] + 1
-            rows = np.concatenate([rows, spans(seen_at, reach)])
+            first = np.searchsorted(asked, seen_at)
+            last = seen_at + batch.sequences.remaining[seen_at]
+            reach = np.searchsorted(asked, last, "right") - first
+            rows = np.concatenate([rows, spans(first, reach)])
             columns = np.concatenate([columns, np.repeat(seen, reach)])
         self._columns[candidates] = -1
-        return rows, columns
+        return np.stack([rows, columns])
 
     def forward(self, queries: Tensor, batch: Batch, table: Table, similarity: Scores) -> Tensor:
         examples = batch.examples
@@ -66,11 +68,14 @@ class SoftmaxLoss(Loss):
         pairs, pair_of = np.unique(
             examples.rows * len(table) + examples.targets, return_inverse=True
         )
+        # Only the rows with an example get logits. Of a shuffled prefix, that is the last alone.
+        asked, row_of = np.unique(pairs // len(table), return_inverse=True)
         items = np.concatenate([pairs % len(table), candidates])
-        cells = np.stack(self._excluded(batch, candidates, len(table)))
-        rows, wanted, examples_pairs, excluded, offsets = batch.tensors(
-            pairs // len(table), items, pair_of, cells, bias
+        cells = self._excluded(batch, asked, candidates, len(table))
+        kept, rows, wanted, examples_pairs, excluded, offsets = batch.tensors(
+            asked, row_of, items, pair_of, cells, bias
         )
+        queries = queries.index_select(0, kept)
         targets, others = table(wanted).split([len(pairs), len(candidates)])
         positive = similarity.pairs(queries.index_select(0, rows), targets)
         rest = similarity.log_partition(
