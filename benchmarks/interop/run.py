@@ -23,7 +23,8 @@ def main():
     parser.add_argument("--steps", type=int, help="in a round")
     parser.add_argument("--run", type=Path, default=Path("runs/interop"))
     parser.add_argument("--to", type=Path, default=HERE.parent / "results" / "interop.json")
-    options, settings = parser.parse_args(), {"model.max_length": MAX_LENGTH}
+    options = parser.parse_args()
+    settings = {"model.max_length": MAX_LENGTH, "sources.taught.draws": 8}
 
     for framework in options.frameworks:
         with tempfile.TemporaryDirectory() as folder:

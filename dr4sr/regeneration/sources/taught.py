@@ -15,9 +15,9 @@ class TaughtTargets(TargetSource):
 
     needs = ("labels",)
 
-    def __init__(self, data: SourceData, draws: Few = 8) -> None:
+    def __init__(self, data: SourceData, draws: Few = 3) -> None:
         self.labels, self.draws = data.labels, draws
-        self.unfitted = DrawnTargets(data) if data.labels is None else None
+        self.unfitted = DrawnTargets(data, draws) if data.labels is None else None
 
     def targets(self, batch: UserSequences, rng: np.random.Generator) -> Examples:
         if self.unfitted:
