@@ -11,6 +11,7 @@ from dr4sr.config.schedule import Schedule
 from dr4sr.data.batch import Batch, LazyBatches
 from dr4sr.data.examples import Examples, Floats
 from dr4sr.data.fingerprints import digest
+from dr4sr.data.prefixes import first_equal_rows, groups
 from dr4sr.data.provenance import UserSequences
 from dr4sr.data.sequences import Ints, offsets_of, spans
 from dr4sr.data.windows import chunk_bounds
@@ -147,31 +148,8 @@ def _summed(epochs: Iterable[Frozen]) -> Frozen:
 
 def _merged(frozen: Frozen) -> Frozen:
     """One example for each user, memory, prefix, target and source, with the sum of weights."""
-    examples = frozen.examples
-    rows = _first_equal_rows(frozen.pool)[examples.rows]
-    first, group = _groups(rows, examples.targets, examples.sources)
+    examples, pool = frozen.examples, frozen.pool
+    rows = first_equal_rows(pool.sequences, groups(pool.users, pool.memories)[1])[examples.rows]
+    first, group = groups(rows, examples.targets, examples.sources)
     merged = replace(frozen, examples=replace(examples, rows=rows).take(first))
     return merged.with_weights(np.bincount(group, examples.weights)).pruned()
-
-
-def _first_equal_rows(pool: UserSequences) -> Ints:
-    """For each row, the first that ends the same prefix, of the same user and memory."""
-    sequences = pool.sequences
-    found = np.empty(len(sequences.items), np.int64)
-    members, group = np.arange(len(pool)), _groups(pool.users, pool.memories)[1]
-    for position in range(sequences.lengths.max()):
-        long_enough = sequences.lengths[members] > position
-        members = members[long_enough]
-        rows = sequences.offsets[members] + position
-        first, group = _groups(group[long_enough], sequences.items[rows])
-        found[rows] = rows[first[group]]
-    return found
-
-
-def _groups(*columns: Ints) -> tuple[Ints, Ints]:
-    """The first index of each distinct combination, in sorted order, and each index's group."""
-    order = np.lexsort(columns[::-1])
-    is_new = np.append(True, np.any([np.diff(column[order]) != 0 for column in columns], axis=0))
-    group = np.empty(len(order), np.int64)
-    group[order] = np.cumsum(is_new) - 1
-    return order[is_new], group

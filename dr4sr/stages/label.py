@@ -61,6 +61,7 @@ def _label(job: Job, config: LabelConfig) -> Summary:
     targets = np.empty((len(both.items), draws), np.int32)
     with counting(job.title, len(targets)) as advance:
         for members in in_folds(teacher, events, users, _afforded(config.folds, train)):
+            members = members[np.argsort(users[members], kind="stable")]  # Copies side by side.
             rows = spans(both.offsets[members], both.lengths[members])
             targets[rows] = label(
                 teacher, both.take(members), config.temperature, draws, rng, advance

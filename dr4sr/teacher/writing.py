@@ -8,6 +8,7 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
+from dr4sr.data.prefixes import first_equal_rows
 from dr4sr.data.sequences import Ints, Sequences
 from dr4sr.data.windows import chunk_bounds
 from dr4sr.teacher.events import Events
@@ -53,9 +54,13 @@ def label(
     draws = np.empty((len(sequences.items), count), np.int32)
     for low, high in pairwise(chunk_bounds(sequences.lengths, _ROWS_AT_ONCE)):
         part = sequences.take(slice(low, high))
-        for rows, items, logits in teacher.predict(part, np.arange(len(part.items))):
-            draws[sequences.offsets[low] + rows] = draw(logits / temperature, items, count, rng)
-            advance(len(rows))
+        # A thinned copy starts as its source does, so many prefixes recur.
+        equal, own = first_equal_rows(part), draws[sequences.offsets[low] : sequences.offsets[high]]
+        ends, copies = np.unique(equal, return_counts=True)
+        for asked, items, logits in teacher.predict(part, ends):
+            own[ends[asked]] = draw(logits / temperature, items, count, rng)
+            advance(int(copies[asked].sum()))
+        own[:] = own[equal]
     return draws
 
 
