@@ -60,9 +60,7 @@ if __name__ == "__main__":
     options, results = parser.parse_args(), {}
     for variant in ("original", "taught"):
         with TemporaryDirectory() as folder:
-            dr4sr.regenerate(
-                "beauty", variant, out=options.run, settings={"sources.taught.draws": 8}
-            )
+            dr4sr.regenerate("beauty", variant, out=options.run)
             dr4sr.export(options.run, "packed", folder, variant)
             results[variant] = train(dr4sr.TrainingSet.load(folder))
     results = json.loads(json.dumps(results), parse_float=lambda text: round(float(text), 5))

@@ -104,12 +104,13 @@ class RunFolder:
         if not wrote or (not name and self.serving()):
             return self.served()
         latest, name = wrote[-1], wrote[-1].chosen
-        served = self.serving()
-        for record in (
-            r for r in records if name in r.trained and served and r.dataset == served.dataset
-        ):
-            if record.number > latest.number or _same_training_set(record, latest, name):
-                return self.served()
+        if served := self.serving():
+            for record in (served, *reversed(records)):
+                trained = name in record.trained and record.dataset == served.dataset
+                if trained and (
+                    record.number > latest.number or _same_training_set(record, latest, name)
+                ):
+                    return self.served() if record is served else (record, name)
         stages = {name: {latest.settings.seed: latest.regenerated}}
         return latest.model_copy(update={"trained": stages}), name
 

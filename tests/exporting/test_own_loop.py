@@ -126,3 +126,16 @@ def test_an_export_takes_a_newer_regenerate_unless_it_wrote_what_was_trained_on(
         "regenerated",
         "regenerated",
     ]
+
+
+def test_an_export_never_takes_the_served_set_for_another_that_was_regenerated(
+    tiny_log, tiny_recipe, tmp_path
+):
+    run = tmp_path / "run"
+    options, other = {"config": tiny_recipe, "out": run}, {"sources.thinned.drop": 0.6}
+    dr4sr.train(tiny_log, "thinned", **options)
+    dr4sr.train(tiny_log, "thinned", settings=other, **options)
+    dr4sr.regenerate(tiny_log, "thinned", settings=other, **options)
+    key = dr4sr.export(run, "csv", tmp_path / "out", "thinned")["stage"]
+    mixture = dr4sr.StoredRun(run).store.open(key).depends["task"]["mixture"]
+    assert mixture["sources"]["thinned"]["drop"] == 0.6
