@@ -8,12 +8,15 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import torch
+from torch.optim.swa_utils import AveragedModel, get_ema_multi_avg_fn
 
 import dr4sr
 from dr4sr.evaluation.metrics import summarise
 from dr4sr.training.devices import autocast
 
 HERE, PATIENCE = Path(__file__).parent, 2
+# What the search of `run` chooses on Beauty.
+DROPOUTS = {"original": 0.5, "taught": 0.1}
 
 
 def documented_loop():
@@ -34,34 +37,33 @@ def score(model, data, split):
     return summarise(torch.cat(ranks).long().numpy())
 
 
-def train(data):
+def train(data, dropout):
     torch.manual_seed(0)
     Model, train_epoch = documented_loop()
-    model, scores = Model(len(data.items)), []
+    model, scores = Model(len(data.items), dropout), []
+    average = AveragedModel(model, multi_avg_fn=get_ema_multi_avg_fn(0.99))
     optimizer = torch.optim.Adam(model.parameters(), 3e-3, fused=True)
 
-    def in_training_precision(*inputs):
-        with autocast("auto", torch.device("cpu")):
-            return model.train()(*inputs)
-
+    # Training alone is in the package's precision. The average was copied before this.
+    model.forward = autocast("auto", torch.device("cpu"))(model.forward)
     while len(scores) <= PATIENCE or max(scores) in scores[-PATIENCE:]:
-        train_epoch(in_training_precision, optimizer, data)
-        scores.append(score(model, data, "validation")["ndcg@20"])
+        train_epoch(model, average, optimizer, data)
+        scores.append(score(average, data, "validation")["ndcg@20"])
         if scores[-1] == max(scores):
-            best = deepcopy(model)
+            best = deepcopy(average)
         print(f"Epoch {len(scores)}: validation NDCG@20 {scores[-1]:.4f}", flush=True)
     return {"validation_by_epoch": scores, "test": score(best, data, "test")}
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--run", type=Path, default=Path("runs/teacher/beauty"))
+    parser.add_argument("--run", type=Path, default=Path("runs/own-loop"))
     parser.add_argument("--to", type=Path, default=HERE / "results/own-loop.json")
     options, results = parser.parse_args(), {}
-    for variant in ("original", "taught"):
+    for variant, dropout in DROPOUTS.items():
         with TemporaryDirectory() as folder:
             dr4sr.regenerate("beauty", variant, out=options.run)
             dr4sr.export(options.run, "packed", folder, variant)
-            results[variant] = train(dr4sr.TrainingSet.load(folder))
+            results[variant] = train(dr4sr.TrainingSet.load(folder), dropout)
     results = json.loads(json.dumps(results), parse_float=lambda text: round(float(text), 5))
     options.to.write_text(json.dumps(results, indent=1) + "\n")
