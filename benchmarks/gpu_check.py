@@ -27,6 +27,7 @@ from dr4sr.data.demo import demo_frame
 from dr4sr.data.load import load_dataset
 from dr4sr.evaluation.ranking import rank_targets
 from dr4sr.losses.registry import LOSSES
+from dr4sr.models.sasrec import SASRec
 from dr4sr.nn.dropout import Dropout
 from dr4sr.rerank.registry import RERANKERS
 from dr4sr.training.devices import choose_device
@@ -76,6 +77,19 @@ def step(dataset, setting, device):
     schedule = for_variant(config, "original")[0].training
     fit(task, replace(schedule, round_steps=3, max_rounds=1), device=device)
     return require(max(errors), SAME_STEP)
+
+
+def uneven(device):
+    """One long sequence among short ones, whose attention is sparse on a GPU too."""
+    batch = dr4sr.Batch(dr4sr.Sequences.from_lists([[0] * 4] * 500 + [[0] * 300]))
+    encoder, x = SASRec(64, 300, dropout=0), torch.randn(len(batch.items), 64, requires_grad=True)
+
+    def gradient(on):
+        states = deepcopy(encoder).to(on)(x.to(on), batch.to(on))
+        return torch.autograd.grad(states.sin().sum(), x)[0]
+
+    ours, theirs = gradient(device), gradient(torch.device("cpu"))
+    return require((ours - theirs).norm() / theirs.norm(), SAME_STEP)
 
 
 def run(folder, device):
@@ -140,6 +154,7 @@ def checks(folder, device, benchmark):
     for name in (*NETWORKS, *LOSSES):
         setting = {"loss.name" if name in LOSSES else "model.name": name}
         yield f"step, {name}", partial(step, dataset, setting, device)
+    yield "uneven lengths", partial(uneven, device)
     yield "run", partial(run, folder, device)
     for method in ("off", *RERANKERS):
         yield f"recommend, {method}", partial(lists, folder, method, device)
@@ -161,6 +176,8 @@ if __name__ == "__main__":
         device = choose_device(options.device)
     except dr4sr.UserError:
         parser.error(f"This machine has no device {options.device}.")
+    if device.type == "cpu" and options.to == RESULTS / "gpu.json":
+        parser.error("A trial on the CPU needs a file of its own. Give --to.")
     # Or cuDNN's GRU would round to ten bits, and miss the CPU's step.
     torch.backends.cudnn.allow_tf32 = False
     name = torch.cuda.get_device_name(device) if device.type == "cuda" else "cpu"

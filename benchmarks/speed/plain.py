@@ -13,6 +13,7 @@ from safetensors.torch import load_file
 from torch import Tensor
 from toys import CONFIG, SOURCES, TOYS, patterns_and_pairs
 
+from dr4sr.data.batch import to_device
 from dr4sr.data.sequences import Sequences
 from dr4sr.evaluation.metrics import MISS, summarise
 from dr4sr.regenerator.network import with_token
@@ -56,7 +57,8 @@ def epoch(epochs: int, samples: int = 0, device: str = "cpu") -> Facts:
     def one_epoch() -> None:
         for cells in by_length(real):
             # As indices, since a mask would make a GPU wait.
-            items, cells = whole[cells].to(device), real[cells][:, 1:].nonzero().T.to(device)
+            arrays = whole[cells].numpy(), real[cells][:, 1:].nonzero().T.numpy()
+            items, cells = to_device(arrays, torch.device(device))
             asked = cells[0], cells[1]
             with precision(device):
                 states, targets = model(items[:, :-1])[asked], items[:, 1:][asked]

@@ -114,7 +114,7 @@ class ModelOptions(TypedDict, total=False):
 class LoadOptions(ModelOptions, DiversityOptions, total=False):
     blend: Annotated[str | None, Option("`rules`, for the blend that the run trained.")]
     index: Annotated[bool, Option("Search an approximate index, which needs FAISS.")]
-    device: Annotated[str | None, Option("Where a network scores: cpu by default, or cuda.")]
+    device: Annotated[str | None, Option("cpu by default, or cuda for an unblended network.")]
 
 
 class RecommendOptions(LoadOptions, ReadingOptions, total=False):

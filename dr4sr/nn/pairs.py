@@ -23,6 +23,8 @@ Pairs = SparsePairs | PaddedPairs
 _CELLS_PER_PAIR = 4
 # And moving a row into its padded place and back costs about this many.
 _PADDING_COST = 20
+# A GPU pads, until that would take more memory than gathering each pair's query and key.
+_CELLS_PER_PAIR_ON_GPU = 128
 
 
 def pairs_among(sequences: Sequences, causal: bool, heads: int, device: torch.device) -> Pairs:
@@ -36,8 +38,9 @@ def pairs_across(
     """Query `i` with sequence `owners[i]` of `keys`. `owners` never falls."""
     counts = keys.positions + 1 if causal else keys.lengths[owners]
     cells = len(keys) * keys.lengths.max() * np.bincount(owners).max()
-    sparse = device.type == "cpu" and not torch.compiler.is_exporting()
-    if not sparse or cells < _CELLS_PER_PAIR * counts.sum() - _PADDING_COST * len(keys.items):
+    rate = _CELLS_PER_PAIR if device.type == "cpu" else _CELLS_PER_PAIR_ON_GPU
+    padding_pays = cells < rate * counts.sum() - _PADDING_COST * len(keys.items)
+    if padding_pays or torch.compiler.is_exporting():
         return PaddedPairs(owners, keys, heads, device, causal)
     spare = np.zeros(rounded(len(owners)) - len(owners), np.int64)
     starts = np.concatenate([keys.offsets[owners], spare + len(keys.items)])

@@ -1,4 +1,4 @@
-"""Pairs as a sparse matrix, with nothing padded or masked. It suits short sequences on a CPU.
+"""Pairs as a sparse matrix, with no padding. It suits sequences that are short or uneven.
 
 Attention is two sparse products: `dots` scores the pairs, and `sums` pools the values. Each one's
 derivatives are made of the same two, so both can be differentiated any number of times.

@@ -107,7 +107,8 @@ def _greedy(network: Regenerator, sources: Sequences, free: NDArray[np.bool_]) -
 def _best_of(candidates: Sequences, scores: NDArray[Any], earlier: Ints) -> Ints:
     """Each output's first candidate with the top score, among those that it has not written."""
     owners, starts = candidates.owners, candidates.offsets[:-1]
-    scores = np.where((earlier[owners] == candidates.items[:, None]).any(1), -np.inf, scores)
+    closed = (earlier[owners] == candidates.items[:, None]).any(1) | np.isnan(scores)
+    scores = np.where(closed, -np.inf, scores)
     best = np.flatnonzero(scores == np.maximum.reduceat(scores, starts)[owners])
     return candidates.items[best[np.searchsorted(best, starts)]]
 

@@ -64,6 +64,16 @@ def test_short_sequences_are_sparse_and_long_ones_padded():
     assert chosen([5] * 200 + [50]) is SparsePairs
     assert chosen([50] * 30 + [5] * 3) is PaddedPairs
     assert chosen([5] * 200 + [50], torch.device("meta")) is PaddedPairs
+    assert chosen([8] * 200 + [500], torch.device("meta")) is SparsePairs
+
+
+def test_sparse_pairs_read_no_value_from_their_device():
+    keys = of_lengths([2] * 300 + [200])
+    x = round_rows(torch.empty(len(keys.items), 8, device="meta")).requires_grad_()
+    pairs = layouts.pairs_among(keys, True, HEADS, x.device)
+    assert isinstance(pairs, SparsePairs)
+    pairs.sums(pairs.softmax(pairs.dots(x, x)), x).sum().backward()
+    assert x.grad.shape == x.shape
 
 
 def test_arrays_of_any_kind_share_one_copy(monkeypatch):
