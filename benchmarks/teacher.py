@@ -33,6 +33,11 @@ def cells(runs):
         found[f"{name}+content"] = name, name, {"seeds": 3, "settings": {"teacher.content": True}}
     # The largest log takes the dropout that its search chose without content.
     found["sports+content"][2]["settings"] |= {"variants.taught.settings.model.args.dropout": 0.3}
+    # With more negatives on both sides, at the dropouts that the searches above chose.
+    wider = {"loss.samples": 4096, "variants.taught.settings.model.args.dropout": 0.1} | UNSEARCHED
+    for name in ("beauty", "toys"):
+        for mark, content in (("", {}), ("+content", {"teacher.content": True})):
+            found[f"{name}{mark}-4096"] = name, name, {"seeds": 3, "settings": wider | content}
     for name in TIMED:
         found[f"timed-{name}"] = DATA / f"timed/{name}.csv", f"t-{name}", {}
     catalogues = {
