@@ -76,7 +76,7 @@ minimums: .venv-minimums/.installed
 interop: .venv-recbole .venv-rectools
 	OMP_NUM_THREADS=1 .venv/bin/python benchmarks/interop/run.py
 
-# These want an otherwise idle machine. On two cores, `race` takes 15 minutes and the others 5 to 10.
+# These want an otherwise idle machine. Each takes 5 to 10 minutes on two cores.
 .PHONY: bench verdict-cost race features growth
 bench: setup .venv-rectools
 	$(BIN)/python benchmarks/speed/run.py

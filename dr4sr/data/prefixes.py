@@ -7,8 +7,11 @@ from dr4sr.data.sequences import Ints, Sequences
 
 def groups(*columns: Ints) -> tuple[Ints, Ints]:
     """The first index of each distinct combination, in sorted order, and each index's group."""
-    order = np.lexsort(columns[::-1])
-    is_new = np.append(True, np.any([np.diff(column[order]) != 0 for column in columns], axis=0))
+    # One key sorts several times as fast as `lexsort`.
+    shifted = [column - column.min(initial=0) for column in columns]
+    keys = np.ravel_multi_index(shifted, [column.max(initial=0) + 1 for column in shifted])
+    order = np.argsort(keys, kind="stable")
+    is_new = np.diff(keys[order], prepend=-1) != 0
     group = np.empty(len(order), np.int64)
     group[order] = np.cumsum(is_new) - 1
     return order[is_new], group

@@ -66,15 +66,17 @@ def blocks(result: Result) -> list[Block]:
     def names(line: Result) -> list[str]:
         return [line["dataset"], line["model"], line["variant"] + marks.get(line["preset"], "")]
 
-    caption = (
-        f"Test metrics under the {result['preset']} preset, as means over seeds, with the paper's "
-        f"in brackets. 'Of paper' is our {JUDGED_BY} as a share of theirs. Choose "
-        "settings by the validation column."
-    )
+    published = any(line["paper"] for line in lines)
+    caption = f"Test metrics under the {result['preset']} preset, as means over seeds"
+    if published:
+        caption += ", with the paper's in brackets. "
+        caption += f"'Of paper' is our {JUDGED_BY} as a share of theirs"
+    caption += ". Choose settings by the validation column."
     caption += explain_notes(result)
     header = ["dataset", "model", "variant"]
-    rows = [[*names(line), *_figures(line)] for line in lines]
-    found = [Block(caption, [*header, "seeds", VALIDATION, *METRICS, "of paper"], rows)]
+    columns = [*header, "seeds", VALIDATION, *METRICS, *["of paper"] * published]
+    rows = [[*names(line), *_figures(line)][: len(columns)] for line in lines]
+    found = [Block(caption, columns, rows)]
     if comparisons := result["comparisons"]:
         caption = (
             f"Paired differences in test {JUDGED_BY}. The 95% intervals cover users and seeds, and "

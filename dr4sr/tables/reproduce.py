@@ -59,7 +59,7 @@ def reproduce_table(
         "title": table.title,
         "preset": base.preset,
         "against": table.against,
-        "lines": beside_the_paper(measured),
+        "lines": beside_the_paper(table, measured),
         "comparisons": answers(table, measured, path),
     }
     files = {f"{name}.{suffix}": render(result).encode() for suffix, render in FORMATS.items()}

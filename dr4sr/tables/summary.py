@@ -33,8 +33,9 @@ def _unmarked(line: Line) -> Line:
     return line._replace(preset=line.preset.partition("[")[0])
 
 
-def beside_the_paper(measured: Measured) -> list[dict[str, Any]]:
-    paper = published()
+def beside_the_paper(table: Table, measured: Measured) -> list[dict[str, Any]]:
+    """A table that is not the paper's has another loss, so the paper's figures do not compare."""
+    paper = published() if table.preset == "paper" else {}
     return [
         {
             **line._asdict(),

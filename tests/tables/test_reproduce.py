@@ -1,6 +1,7 @@
 import csv
 import json
 import shutil
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -203,3 +204,11 @@ def test_augmentations_get_the_search_and_show_validation(tiny_log, tiny_recipe,
         )
         assert line["ours"] == pytest.approx(found["test"], abs=1e-6)
     assert len(list(tmp_path.glob("log/stages/train-*"))) == 4
+
+
+def test_only_the_papers_own_tables_stand_beside_its_figures(tmp_path):
+    results = Path(__file__).parents[2] / "benchmarks/results"
+    for name, rows in (("augmentations", "augmentations.csv"), ("table3", "accuracy.csv")):
+        table = dr4sr.reproduce(name, train=False, rows=results / rows, out=tmp_path)
+        assert any(line["paper"] for line in table["lines"]) == (name == "table3")
+        assert ("of paper" in (tmp_path / f"{name}.md").read_text()) == (name == "table3")
