@@ -44,7 +44,8 @@ def test_cells_share_the_stages_and_figures_of_run(reproduce, tmp_path, capsys):
     for line in result["lines"]:
         assert line["ours"] == pytest.approx(run["variants"][line["variant"]]["test"], abs=1e-6)
     found = {one["variant"]: one["high"] for one in result["comparisons"]}
-    assert found == {name: one["high"] for name, one in run["comparisons"].items()}
+    expected = {name: one["high"] for name, one in run["comparisons"].items()}
+    assert found == pytest.approx(expected, rel=1e-12)
 
 
 def test_an_interrupted_table_goes_on_from_its_last_cell(reproduce, tmp_path, monkeypatch):
