@@ -123,6 +123,14 @@ def test_an_encoder_may_read_times(tiny_log, tiny_recipe, tmp_path, code):
         dr4sr.train(tiny_log, "original", time="off", **options)
 
 
+def test_a_blend_of_such_an_encoder_gets_a_known_users_times(tiny_log, tiny_recipe, tmp_path, code):
+    options = {"model": f"{code}:Timed", "blend": "rules"}
+    dr4sr.train(tiny_log, "original", config=tiny_recipe, out=tmp_path / "run", **options)
+    recommender, user = dr4sr.Recommender.load(tmp_path / "run", **options), tiny_log["user_id"][0]
+    times = np.sort(tiny_log["timestamp"][tiny_log["user_id"] == user])
+    assert np.allclose(dr4sr.Batch(recommender.stored(user).sequences).times, times - times[0])
+
+
 @pytest.fixture(scope="module")
 def dataset(tiny_log, tiny_recipe):
     return load_dataset(tiny_log, load_config(recipe=tiny_recipe).data)
