@@ -99,6 +99,6 @@ def serve(
     from dr4sr.recommender.recommender import Recommender
 
     recommender = Recommender.load(run, variant, seed, **options)
-    if getattr(getattr(recommender.scorer, "encoder", None), "needs_times", False):
+    if getattr(recommender.scorer, "needs_times", False):
         raise UserError("This model reads event times, and a request has none. Use `recommend`.")
     return {"url": serve_until_stopped(recommender, host, port, batch, allow_host or [])}

@@ -43,7 +43,7 @@ def _obstacle(model: object) -> str | None:
         return "only a network that reads a sequence of items can be"
     if not model.encoder.causal:
         return "its encoder is not causal, so its graph depends on the history's length"
-    return "its encoder reads event times" if model.encoder.needs_times else None
+    return "its encoder reads event times" if model.needs_times else None
 
 
 def write_onnx(stored: StoredModel, folder: Path) -> None:

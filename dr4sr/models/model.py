@@ -73,6 +73,10 @@ class Model(nn.Module):
     def device(self) -> torch.device:
         return self.items.weight.device
 
+    @property
+    def needs_times(self) -> bool:
+        return self.encoder.needs_times
+
     @classmethod
     def pretraining(cls, config: Config) -> Config | None:
         """The settings of a model on the original data, whose parameters this one starts from."""
@@ -135,7 +139,7 @@ class Model(nn.Module):
         return self.encoder.last(self.table()(batch.items), batch)
 
     def encode(self, histories: Sequences, users: Ints | None = None) -> Tensor:
-        if self.encoder.needs_times and histories.times is None:
+        if self.needs_times and histories.times is None:
             raise UserError("This model reads event times. Give the histories as a log with times.")
         return self.last_queries(Batch(histories.tail(self.max_length), users, device=self.device))
 

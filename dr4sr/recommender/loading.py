@@ -13,7 +13,7 @@ from dr4sr.evaluation.ranking import rank_targets
 from dr4sr.evaluation.scorer import Scorer
 from dr4sr.models.baselines.baseline import Baseline
 from dr4sr.models.model import Model
-from dr4sr.models.registry import MODELS, build_model, model_identity, needs_times, takes
+from dr4sr.models.registry import MODELS, build_model, model_identity, takes
 from dr4sr.runs.store import Artifact
 
 _USERS = 256
@@ -48,10 +48,13 @@ def load_model(stage: Artifact, dataset: Dataset, code: str | None = None) -> Mo
         raise refusal from error
     model = model.eval() if isinstance(model, Model) else model
     edited = digest and digest != model_identity(config).get("code")
-    dataset = dataset.timed() if edited and needs_times(config.name) else dataset
-    if edited and not _ranks_as_before(model, stage, dataset):
+    if edited and not _ranks_as_before(model, stage, as_read_by(model, dataset)):
         raise refusal
     return model
+
+
+def as_read_by(model: Model | Baseline, dataset: Dataset) -> Dataset:
+    return dataset.timed() if model.needs_times else dataset
 
 
 def _ranks_as_before(scorer: Scorer, stage: Artifact, dataset: Dataset) -> bool:

@@ -40,6 +40,7 @@ from dr4sr.models.model import Model
 from dr4sr.recommender.candidates import top_candidates
 from dr4sr.recommender.histories import Histories, Reader, as_id
 from dr4sr.recommender.index import ItemIndex
+from dr4sr.recommender.loading import as_read_by
 from dr4sr.recommender.reranking import Rerankers, diversity_config, stored_reranker
 from dr4sr.recommender.stored_run import StoredRun
 from dr4sr.rerank.base import Reranker
@@ -113,7 +114,7 @@ class Recommender:
                 rerankers, stored.store, model.stage, validated, options.get("strength")
             )
         if options.get("index"):
-            recommender.item_index = ItemIndex.of(scorer, model.dataset.train)
+            recommender.item_index = ItemIndex.of(scorer, as_read_by(scorer, model.dataset).train)
         return recommender.to(choose_device(options.get("device") or "cpu"))
 
     def to(self, device: torch.device) -> Recommender:

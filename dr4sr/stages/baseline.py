@@ -13,7 +13,7 @@ from dr4sr.evaluation.metrics import label
 from dr4sr.evaluation.ranking import Validation
 from dr4sr.models.registry import build_model, model_identity, takes
 from dr4sr.progress import say
-from dr4sr.recommender.loading import load_model
+from dr4sr.recommender.loading import as_read_by, load_model
 from dr4sr.runs.store import WEIGHTS
 from dr4sr.stages.stage import Job, Stage, Summary, Workspace
 from dr4sr.stages.train import score_splits
@@ -46,8 +46,9 @@ def plan_baseline(
 def _fit(
     job: Job, model: ModelConfig, mixture: MixtureSettings | None, metric: str, code: str | None
 ) -> Summary:
+    base = load_model(job.inputs["base"], job.dataset, code) if "base" in job.inputs else None
+    job.dataset = as_read_by(base, job.dataset) if base else job.dataset
     dataset, sequences = job.dataset, job.dataset.train
-    base = load_model(job.inputs["base"], dataset, code) if "base" in job.inputs else None
     fitted = build_model(model, len(dataset.items), dataset.train, dataset.side_data, base)
     if mixture:
         rng = np.random.default_rng(mixture.seed)

@@ -33,11 +33,12 @@ def plan_diversify(model: Stage, rerankers: Rerankers, method: str, code: str | 
 def _measure(job: Job, rerankers: Rerankers, method: str, code: str | None) -> Summary:
     """A method's `curve` on validation, its `settings`, and their metrics on both splits."""
     candidates = Candidates(job, rerankers, code)
+    dataset = candidates.dataset
     rerankers, config, splits = candidates.rerankers, rerankers.diversify, {}
-    for name, split in (("validation", job.dataset.validation), ("test", job.dataset.test)):
+    for name, split in (("validation", dataset.validation), ("test", dataset.test)):
         split = split.take(np.random.default_rng(0).permutation(len(split.targets))[: config.users])
         lists = candidates(
-            split.within(len(job.dataset.items)).histories,
+            split.within(len(dataset.items)).histories,
             split.users,
             max(rerankers.rerank.candidates, config.k),
         )

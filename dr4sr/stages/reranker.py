@@ -10,7 +10,7 @@ from dr4sr.artifacts.files import write_tensors
 from dr4sr.config.schema import Config
 from dr4sr.data.fingerprints import digest
 from dr4sr.data.sequences import Ints, Sequences
-from dr4sr.recommender.loading import load_model
+from dr4sr.recommender.loading import as_read_by, load_model
 from dr4sr.recommender.recommender import Recommender
 from dr4sr.recommender.reranking import Rerankers
 from dr4sr.rerank.registry import learn
@@ -26,6 +26,7 @@ class Candidates:
 
     def __init__(self, job: Job, rerankers: Rerankers, code: str | None) -> None:
         model = load_model(job.inputs["model"], job.dataset, code)
+        self.dataset = as_read_by(model, job.dataset)
         self.rerankers = replace(rerankers, embeddings=model.item_vectors())
         self._plain = Recommender(model, job.dataset, Config(), "").to(job.device)
         self._closed = np.arange(model.item_count) >= len(job.dataset.items)
@@ -49,7 +50,8 @@ def plan_network(model: Stage, rerankers: Rerankers, method: str, code: str | No
 
 def _learn(job: Job, rerankers: Rerankers, method: str, code: str | None) -> Summary:
     """From training data alone: what the model lists before each user's last few items."""
-    candidates, train = Candidates(job, rerankers, code), job.dataset.train
+    candidates = Candidates(job, rerankers, code)
+    train = candidates.dataset.train
     users = np.random.default_rng(0).permutation(np.flatnonzero(train.lengths >= 2))[:_USERS]
     whole = train.take(users)
     last = whole.remaining < np.minimum(whole.lengths // 2, _HIDDEN)[whole.owners]

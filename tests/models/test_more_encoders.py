@@ -4,6 +4,7 @@ import torch
 import torch.nn.functional as F
 
 import dr4sr
+from dr4sr.cli.recommend import serve
 from dr4sr.config.load import for_variant, load_config
 from dr4sr.data.load import load_dataset
 from dr4sr.losses.registry import LOSSES
@@ -123,12 +124,20 @@ def test_an_encoder_may_read_times(tiny_log, tiny_recipe, tmp_path, code):
         dr4sr.train(tiny_log, "original", time="off", **options)
 
 
-def test_a_blend_of_such_an_encoder_gets_a_known_users_times(tiny_log, tiny_recipe, tmp_path, code):
-    options = {"model": f"{code}:Timed", "blend": "rules"}
-    dr4sr.train(tiny_log, "original", config=tiny_recipe, out=tmp_path / "run", **options)
-    recommender, user = dr4sr.Recommender.load(tmp_path / "run", **options), tiny_log["user_id"][0]
-    times = np.sort(tiny_log["timestamp"][tiny_log["user_id"] == user])
-    assert np.allclose(dr4sr.Batch(recommender.stored(user).sequences).times, times - times[0])
+def test_all_that_asks_such_a_model_gives_it_times(tiny_log, tiny_recipe, tmp_path, code):
+    run, name, user = tmp_path / "run", f"{code}:Timed", tiny_log["user_id"][0]
+    extras = {"blend": "rules", "diversify": "dpp,dpp-deep"}
+    result = dr4sr.train(tiny_log, "rsir", model=name, config=tiny_recipe, out=run, **extras)
+    plain = result["diversity"]["rsir"]["methods"]["plain"]["test"]["ndcg@10"]
+    assert plain == pytest.approx(result["test"]["ndcg@10"])
+    own = tiny_log[tiny_log["user_id"] == user]
+    for options in ({"index": True}, {"blend": "rules"}):
+        recommender = dr4sr.Recommender.load(run, model=name, **options)
+        batch = dr4sr.Batch(recommender.stored(user).sequences)
+        assert np.allclose(batch.times, np.sort(own["timestamp"]) - own["timestamp"].min())
+        assert len(recommender.recommend(own, k=3)) == 3
+    with pytest.raises(dr4sr.UserError, match="a request has none"):
+        serve(run, model=name, blend="rules")
 
 
 @pytest.fixture(scope="module")

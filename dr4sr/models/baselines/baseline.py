@@ -18,6 +18,7 @@ class Baseline(Scorer):
     own_similarity: ClassVar[bool] = True
     # The stage that fits and stores it, where others share that one.
     fitted_by: ClassVar[str] = ""
+    needs_times = False
     item_count: int
 
     def fit(self, sequences: Sequences) -> None:

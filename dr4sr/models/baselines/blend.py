@@ -37,6 +37,7 @@ class Blend(Baseline):
             Rules(item_count),
             0.0,
         )
+        self.needs_times = base.needs_times
         self._encoded: dict[tuple[str, bytes], Tensor] | None = None
 
     def fit(self, sequences: Sequences) -> None:

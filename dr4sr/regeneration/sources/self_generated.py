@@ -1,5 +1,7 @@
 """One round of RSIR: the model continues real prefixes while it stays true to their users."""
 
+from dataclasses import replace
+
 import numpy as np
 import torch
 from torch import Tensor
@@ -53,7 +55,9 @@ class SelfGenerated(SequenceSource):
         self, prefixes: Sequences, real: Sequences, rng: np.random.Generator
     ) -> tuple[Ints, Ints]:
         """Whether each prefix is still faithful, and its next item."""
-        scores = masked_scores(self.model, self.model.encode(prefixes), prefixes)
+        # A model that reads times gets NaN, as in any made-up sequence.
+        queries = self.model.encode(replace(prefixes, times=prefixes.known_times))
+        scores = masked_scores(self.model, queries, prefixes)
         items = torch.zeros(len(real), int(real.lengths.max()), dtype=torch.int64)
         cells = torch.from_numpy(real.owners), torch.from_numpy(real.positions)
         items[cells], own = torch.from_numpy(real.items), torch.full(items.shape, -torch.inf)
