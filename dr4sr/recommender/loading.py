@@ -53,8 +53,9 @@ def load_model(stage: Artifact, dataset: Dataset, code: str | None = None) -> Mo
     return model
 
 
-def as_read_by(model: Model | Baseline, dataset: Dataset) -> Dataset:
-    return dataset.timed() if model.needs_times else dataset
+def as_read_by(scorer: Scorer, dataset: Dataset) -> Dataset:
+    """With times if it reads them. A scorer from outside the package need not say."""
+    return dataset.timed() if getattr(scorer, "needs_times", False) else dataset
 
 
 def _ranks_as_before(scorer: Scorer, stage: Artifact, dataset: Dataset) -> bool:

@@ -182,9 +182,9 @@ class Recommender:
         return self.dataset.with_later_items().items.decode(self.dataset.whole[self._user(user)])
 
     def stored(self, user: Id) -> Histories:
-        """That history as the model reads it, with its times if the log has any."""
+        """That history as the model reads it, with its times if it needs them."""
         dataset, users = self.dataset, np.array([self._user(user)])
-        whole = (dataset if dataset.times is None else dataset.timed()).whole.take(users)
+        whole = as_read_by(self.scorer, dataset).whole.take(users)
         known = whole.keep(whole.items < len(dataset.items))
         return Histories(pd.Index([as_id(user)]), known, whole.lengths - known.lengths, users)
 
