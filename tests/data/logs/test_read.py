@@ -17,6 +17,8 @@ EXPECTED = {"u1": ["a", "b"], "u2": ["c"]}
 FRAME = pd.read_csv(io.StringIO(CLEAN))
 NUMBERS = {"user": "1", "item": "2", "time": "3"}
 HEADERLESS = CLEAN.split("\n", 1)[1]
+# The header's time is part of a test's id, which every parallel worker must agree on.
+GZIPPED = gzip.compress(CLEAN.encode(), mtime=0)
 
 
 def sequences(source, **settings):
@@ -41,7 +43,7 @@ def sequences(source, **settings):
         ("\ufeff" + HEADERLESS, NUMBERS),
         ("0,1,2\n" + HEADERLESS, NUMBERS | {"header": "present"}),
         (CLEAN.encode("utf-16"), {"encoding": "utf-16"}),
-        (gzip.compress(CLEAN.encode()), {"name": "LOG.CSV.GZ"}),
+        (GZIPPED, {"name": "LOG.CSV.GZ"}),
         (FRAME.to_parquet(), {"name": "log.parquet"}),
         (FRAME.set_index("user").to_parquet(), {"name": "log.parquet"}),
         (FRAME.to_json(orient="records", indent=2), {"name": "log.json"}),
@@ -78,7 +80,7 @@ def test_forms_of_one_log_agree(inspect, content, settings):
         ("user,item,time\nu,a,\n", {}, "no time"),
         (CLEAN.replace("b", "é").encode("cp1252"), {}, "data.encoding"),
         (CLEAN, {"encoding": "klingon"}, "data.encoding"),
-        (gzip.compress(CLEAN.encode())[:-12], {"name": "log.gz"}, "Cannot read"),
+        (GZIPPED[:-12], {"name": "log.gz"}, "Cannot read"),
         (b"PAR1", {"name": "log.parquet"}, "Cannot read"),
         (b"PK", {"name": "log.xlsx"}, "as a workbook"),
         ('{"user": 1, "item": 2}\n{"user"', {}, "Line 2 "),
