@@ -128,6 +128,11 @@ def for_variant(config: Config, name: str) -> tuple[Config, Variant]:
     return changed(for_model(config), variant.settings), variant
 
 
+def with_settings(config: Config, name: str, settings: Mapping[str, Any]) -> Config:
+    """With more settings for one variant, which win over those of the model and the preset."""
+    return changed(config, {f"variants.{name}.settings": dict(settings)}) if settings else config
+
+
 def import_path(value: Any) -> Any:
     """A class as `module:Class`, and anything else as it is."""
     if not isinstance(value, type):

@@ -1,10 +1,9 @@
 """The small search on validation that the original and each candidate get alike."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from typing import Any
 
-from dr4sr.config.load import changed, for_variant
+from dr4sr.config.load import for_variant, with_settings
 from dr4sr.config.schema import Config
 from dr4sr.experiment.plan import Planner
 from dr4sr.models.registry import completed
@@ -27,10 +26,6 @@ def best_score(stage: Stage) -> float:
     if "rounds" not in summary:
         return summary["validation"][stage.depends["metric"]]
     return summary["rounds"][summary["best_round"]]["score"]
-
-
-def with_settings(config: Config, name: str, settings: Mapping[str, Any]) -> Config:
-    return changed(config, {f"variants.{name}.settings": dict(settings)}) if settings else config
 
 
 @dataclass

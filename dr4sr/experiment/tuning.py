@@ -10,14 +10,14 @@ from typing import TYPE_CHECKING, Any
 import yaml
 
 from dr4sr.artifacts.files import write_bytes
-from dr4sr.config.load import changed
+from dr4sr.config.load import changed, with_settings
 from dr4sr.config.recipes import merge, read_recipe
 from dr4sr.config.schema import Config
 from dr4sr.config.space import DEFAULT_SPACE, Range, parse_space
 from dr4sr.data.fingerprints import digest
 from dr4sr.errors import UserError
 from dr4sr.experiment.plan import Planner
-from dr4sr.experiment.search import best_score, dropouts, with_settings
+from dr4sr.experiment.search import best_score, dropouts
 from dr4sr.experiment.session import Session
 from dr4sr.progress import say
 from dr4sr.stages.stage import Stage

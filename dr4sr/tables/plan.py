@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from dataclasses import asdict, dataclass, replace
 from typing import Any, NamedTuple
 
-from dr4sr.config.load import changed, for_variant, is_baseline, resolve
+from dr4sr.config.load import changed, for_variant, is_baseline, resolve, with_settings
 from dr4sr.config.recipes import flatten
 from dr4sr.config.schema import Config, ModelConfig
 from dr4sr.errors import UserError
@@ -155,7 +155,12 @@ def _at_point(config: Config, variant: str) -> tuple[Config, str]:
         key, equals, value = point.partition("=")
         if not equals:
             raise UserError(f"A point of a sweep is written like dr4sr@k=3, not {variant!r}.")
-        config = changed(config, {_SWEPT.get(key, key): value})
+        if key.split(".")[0] == "data":
+            raise UserError(f"A table's cells share their data. Give {point} with --set.")
+        setting = {_SWEPT.get(key, key): value}
+        config = changed(config, setting)
+        if name in config.variants:  # Or the model's own value, or the variant's, would win.
+            config = with_settings(config, name, setting)
     return config, name
 
 

@@ -9,8 +9,9 @@ from matplotlib.axes import Axes
 
 import dr4sr
 from dr4sr.cli.main import main
+from dr4sr.config.load import for_variant, resolve
 from dr4sr.tables import reproduce as cells
-from dr4sr.tables.plan import Cell, Line
+from dr4sr.tables.plan import Cell, Line, configure_cell
 from dr4sr.tables.rows import append_row
 
 HEADER = "dataset,model,preset,variant,seed,recall@10,recall@20,ndcg@10,ndcg@20,seconds,commit"
@@ -74,6 +75,22 @@ def test_a_capped_cell_stands_apart_from_the_plain_one(reproduce, tmp_path):
     assert [line["seeds"] for line in result["lines"]] == [1, 1]
 
 
+@pytest.mark.parametrize(
+    ("model", "variant", "section", "key", "value"),
+    [
+        ("gru4rec", "original", "training", "weight_decay", 0.5),
+        ("cml", "original", "loss", "margin", 2),
+        ("sasrec", "no-diversity", "regenerator", "memories", 3),
+    ],
+)
+def test_a_point_wins_over_the_settings_of_its_model_and_variant(
+    model, variant, section, key, value
+):
+    cell = Cell(Line("toys", model, "paper", f"{variant}@{section}.{key}={value}"), 0)
+    config, _ = for_variant(*configure_cell(resolve({"preset": "paper"}), cell))
+    assert getattr(getattr(config, section), key) == value
+
+
 def test_controls_answer_four_questions_from_the_saved_ranks(reproduce, tmp_path):
     answers = reproduce("controls", seeds=1)["comparisons"]
     assert [(one["variant"], one["against"]) for one in answers] == [
@@ -123,6 +140,7 @@ def test_saved_rows_are_printed_beside_the_paper_without_training(tmp_path, caps
         ("table3", {"models": "sasrek", "train": False}, "Did you mean 'sasrec'"),
         ("table3", {"variants": "dr5sr"}, "Unknown variant"),
         ("sweeps", {"variants": "dr4sr@k=0"}, "regenerator.memories must be"),
+        ("sweeps", {"variants": "dr4sr@data.max_missing=1"}, "data.max_missing=1 with --set"),
         ("table4", {"models": "melt"}, "No cell is left"),
         ("table3", {"train": False}, "no saved rows"),
     ],
