@@ -15,6 +15,8 @@ personalizer: {temperature: 10, exempt: [mined], warmup_rounds: 11}
 benchmarks:
   beauty: {mining.beta: 5}
 models:
+  # Chosen on the validation split of Toys: see docs/results.md.
+  gru4rec: {model.args.layers: 1, training.weight_decay: 0}
   melt: {training.max_rounds: 100, training.patience: 100}  # Its whole curriculum.
 run:
   variants: [original, duplicated, dr4sr, dr4sr+]
