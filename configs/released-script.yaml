@@ -12,4 +12,5 @@ personalizer: {warmup_rounds: 10, learning_rate: 1e-6, weight_decay: 1, clip_nor
 variants:
   no-diversity: {personalizer: bilevel}
 models:
+  gru4rec: {model.args.layers: 2, training.weight_decay: 1e-4}
   melt: {training.max_rounds: 1000, training.patience: 20}
