@@ -37,16 +37,14 @@ def _blocks(result: Result, published: bool) -> Iterator[list[list[Entry]]]:
             ]
             for name, lines in variants.items()
         }
-        best = [
-            max(filter(None, column), default=None) for column in zip(*means.values(), strict=True)
-        ]
+        best = [_best(column) for column in zip(*means.values(), strict=True)]
         rows: list[list[Entry]] = []
         for name, lines in variants.items():
             row = [Entry("" if rows else model), Entry(name)]
             for (dataset, metric), mean, top in zip(columns, means[name], best, strict=True):
                 line = lines.get(dataset)
                 star = line is not None and metric == JUDGED_BY and _key(line) in helped
-                bold = mean is not None and mean == top and len(variants) > 1
+                bold = mean is not None and mean == top
                 row.append(Entry(_figure(line, metric, published) if line else "", bold, star))
             rows.append(row)
         if (reference := means.pop(result["against"], None)) and means:
@@ -68,6 +66,12 @@ def _figure(line: Mapping[str, Any], metric: str, published: bool) -> str:
     parts += [f"± {line['deviation'][metric]:.4f}"] if line["deviation"] else []
     parts += [f"[{line['paper'][metric]:.4f}]"] if published and metric in line["paper"] else []
     return " ".join(parts)
+
+
+def _best(means: tuple[float | None, ...]) -> float | None:
+    """A figure that stands alone has beaten nothing."""
+    measured = [mean for mean in means if mean is not None]
+    return max(measured) if len(measured) > 1 else None
 
 
 def _improvement(reference: float | None, others: tuple[float | None, ...]) -> str:

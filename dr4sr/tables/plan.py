@@ -132,7 +132,9 @@ def lines_of(table: Table, configs: Mapping[str, Config]) -> list[Line]:
         for model in table.models:
             own = replace(config, model=replace(config.model, name=model))
             variants = [
-                name for name in table.variants if name == "original" or not is_baseline(own)
+                name
+                for name in table.variants
+                if name.partition("@")[0] == "original" or not is_baseline(own)
             ]
             marks = {name: changes[name] + _own_code(own.model) for name in variants}
             lines += [

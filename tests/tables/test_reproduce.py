@@ -178,6 +178,23 @@ def test_the_table_for_a_paper_has_deviations_bold_stars_and_the_improvement(tmp
     assert last_toys_column(published=True)[0] == "0.1010 ± 0.0014 [0.0448]"
 
 
+def test_a_figure_whose_rivals_were_not_run_is_not_bold(tmp_path):
+    save_rows(tmp_path / "rows.csv", "toys", "original", [100])
+    dr4sr.reproduce("table3", datasets="toys", models="sasrec", train=False, out=tmp_path)
+    assert "| 0.1000 |" in (table := (tmp_path / "table3-paper.md").read_text())
+    assert "**" not in table
+
+
+def test_a_baseline_is_measured_at_the_points_of_a_sweep(tiny_log, tmp_path):
+    tiny_log.to_csv(log := tmp_path / "log.csv", index=False)
+    points = [f"original@model.args.ridge={ridge}" for ridge in (0.1, 100)]
+    lines = dr4sr.reproduce(
+        "table3", datasets=[log], models="inf-ae", variants=[*points, "dr4sr@k=3"], out=tmp_path
+    )["lines"]
+    assert [line["variant"] for line in lines] == points
+    assert lines[0]["ours"] != lines[1]["ours"]
+
+
 def test_the_sweeps_are_drawn_beside_the_published_points(tmp_path, monkeypatch):
     drawn, real = {}, Axes.errorbar
 
