@@ -27,11 +27,13 @@ from dr4sr.data.demo import demo_frame
 from dr4sr.data.load import load_dataset
 from dr4sr.evaluation.ranking import rank_targets
 from dr4sr.losses.registry import LOSSES
+from dr4sr.models.registry import model_class
 from dr4sr.models.sasrec import SASRec
 from dr4sr.nn.dropout import Dropout
 from dr4sr.rerank.registry import RERANKERS
 from dr4sr.training.devices import choose_device
 from dr4sr.training.loop import fit
+from dr4sr.training.target import PersonalizedTask
 
 LOG = "demo"
 SHORT = {"round_steps": 40, "max_rounds": 3, "scale_rounds": False, "warmup_steps": 10}
@@ -55,6 +57,13 @@ def require(difference, limit):
     return float(difference)
 
 
+def without_dropout(task, device):
+    own = deepcopy(task).to(device)
+    for dropout in (part for part in own.modules() if isinstance(part, Dropout)):
+        dropout.rate = 0
+    return own
+
+
 def step(dataset, setting, device):
     """One batch's loss, gradients and ranks in float32. Then some steps in the usual precision."""
     config = load_config(settings=setting)
@@ -62,9 +71,7 @@ def step(dataset, setting, device):
     batch = task.data.sample(64, np.random.default_rng(0))
 
     def results(on):
-        own = deepcopy(task).to(on)
-        for dropout in (part for part in own.modules() if isinstance(part, Dropout)):
-            dropout.rate = 0
+        own = without_dropout(task, on)
         torch.manual_seed(0)
         (loss := own.loss(batch.to(on))).backward()
         gradients = [p.grad.to_dense().flatten() for p in own.parameters() if p.grad is not None]
@@ -77,6 +84,24 @@ def step(dataset, setting, device):
     schedule = for_variant(config, "original")[0].training
     fit(task, replace(schedule, round_steps=3, max_rounds=1), device=device)
     return require(max(errors), SAME_STEP)
+
+
+def outer_step(dataset, model, device):
+    """DR4SR+'s hypergradient, which is the personalizer's velocity after one step with no decay."""
+    settings = {"model.name": model, "personalizer": {"warmup_rounds": 0, "weight_decay": 0}}
+    config = load_config(settings=settings)
+    plain = task_of(dataset, config)
+    task = PersonalizedTask(plain, plain.data, config.personalizer, "bilevel")
+    task.personalizer.eval()  # Its noise would differ by device.
+
+    def velocity(on):
+        own = without_dropout(task, on)
+        torch.manual_seed(0)
+        own.after_step(None)
+        return own.personalizer.velocity.cpu()
+
+    ours, theirs = velocity(device), velocity(torch.device("cpu"))
+    return require((ours - theirs).norm() / theirs.norm(), SAME_STEP)
 
 
 def uneven(device):
@@ -154,6 +179,10 @@ def checks(folder, device, benchmark):
     for name in (*NETWORKS, *LOSSES):
         setting = {"loss.name" if name in LOSSES else "model.name": name}
         yield f"step, {name}", partial(step, dataset, setting, device)
+    lazy = {"training.embedding_updates": "lazy"}
+    yield "step, lazy updates", partial(step, dataset, lazy, device)
+    for name in (name for name in NETWORKS if not model_class(name).original_only):
+        yield f"outer step, {name}", partial(outer_step, dataset, name, device)
     yield "uneven lengths", partial(uneven, device)
     yield "run", partial(run, folder, device)
     for method in ("off", *RERANKERS):
