@@ -61,7 +61,8 @@ class SparsePairs:
 
     def logsumexp(self, scores: Tensor) -> Tensor:
         _, totals, peaks = self._exponentials(scores)
-        return totals.clamp(min=1).log() + peaks
+        # A spare row has no pair. A clamp at 1 would cut the gradient of a total that is exactly 1.
+        return totals.masked_fill(totals == 0, 1).log() + peaks
 
     def _exponentials(self, scores: Tensor) -> tuple[Tensor, Tensor, Tensor]:
         peaks = scores.new_full(self._sizes.shape, -torch.inf)
