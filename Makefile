@@ -1,19 +1,13 @@
-PYTHON ?= python3
-TORCH := torch==2.13.0
+PYTHON ?= $(shell command -v python$$(cat .python-version) || echo python3)
+TORCH := torch==2.16.0
 BIN := .venv/bin
 INSTALLED := .venv/.installed
 
-# On Linux, pip's usual torch brings gigabytes of CUDA libraries and cannot start without them. So
-# a machine with no GPU gets the CPU build: from pip's own sources if they have it, or else through
-# uv, which knows where PyTorch publishes it. `TORCH_BUILD=usual` or `=cpu` overrides the choice.
-TORCH_BUILD ?= $(shell [ "$$(uname)" = Linux ] && ! nvidia-smi >/dev/null 2>&1 && echo cpu)
-ifeq ($(TORCH_BUILD),cpu)
-install_torch = { $(1)/bin/pip install --no-compile $(TORCH)+cpu 2>/dev/null \
-	|| { $(1)/bin/pip install uv \
-	&& $(1)/bin/uv pip install --python $(1) --no-deps --torch-backend cpu $(TORCH); }; }
-else
-install_torch = $(1)/bin/pip install $(TORCH)
-endif
+# On Linux, the usual torch brings gigabytes of CUDA libraries. So uv first tries the build that
+# suits the machine, from PyTorch's own index, and takes the usual one if that is out of reach.
+install = $(1)/bin/pip install --quiet uv \
+	&& { $(1)/bin/uv pip install --python $(1) --torch-backend auto $(2) \
+	|| $(1)/bin/uv pip install --python $(1) $(2); }
 
 .PHONY: setup demo test lint types unit wheel
 
@@ -21,8 +15,7 @@ setup: $(INSTALLED)
 
 $(INSTALLED): pyproject.toml
 	[ -x $(BIN)/pip ] || $(PYTHON) -m venv .venv
-	$(call install_torch,.venv)
-	$(BIN)/pip install --no-compile --editable '.[dev]' $(TORCH)
+	$(call install,.venv,--editable '.[dev]' $(TORCH))
 	touch $@
 
 demo: setup
@@ -48,28 +41,13 @@ wheel: setup
 docs: setup
 	$(BIN)/python docs/make_reference.py
 
-# Runs the tests, or those in TESTS, with each dependency at the oldest release that pyproject.toml
-# allows. Not part of CI.
-MINIMUMS = $(subst >=,==,$(shell sed -n '/^dependencies/,/^dev /p' pyproject.toml \
-	| grep -oE '[A-Za-z][A-Za-z0-9_-]*>=[0-9.]+'))
-.venv-minimums/.installed: TORCH = $(filter torch==%,$(MINIMUMS))
-.venv-minimums/.installed: pyproject.toml
-	[ -x $(@D)/bin/pip ] || $(PYTHON) -m venv $(@D)
-	$(call install_torch,$(@D))
-	$(@D)/bin/pip install --no-compile --editable '.[dev]' $(MINIMUMS)
-	touch $@
-
-.PHONY: minimums
-minimums: .venv-minimums/.installed
-	OMP_NUM_THREADS=1 .venv-minimums/bin/pytest $(TESTS)
-
-# RecBole and RecTools need old libraries, so each gets an environment of its own. Torch goes in
-# first, or they would bring their own choice of it. A failed install leaves no folder behind.
+# RecBole and RecTools need NumPy 1 and an older Python, so each gets an environment of its own.
+# A failed install leaves no folder behind.
+PEER_PYTHON ?= python3.11
 .venv-rectools: PACKAGES = 'rectools[torch]==0.19.0' seq2pat==2.0.0 'pyarrow<21'
 .venv-recbole: PACKAGES = recbole==1.2.1 'numpy<2' 'pandas<3' 'setuptools<81'
 .venv-rectools .venv-recbole:
-	$(PYTHON) -m venv $@ && $(call install_torch,$@) \
-		&& $@/bin/pip install $(PACKAGES) || { rm -r $@; exit 1; }
+	$(PEER_PYTHON) -m venv $@ && $(call install,$@,$(PACKAGES) $(TORCH)) || { rm -rf $@; exit 1; }
 
 # Trains on the exports in the real RecBole and RecTools. Not part of CI.
 .PHONY: interop

@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 import torch
@@ -22,8 +22,6 @@ from dr4sr.dpp.sampling import members, sample_k_dpp
 from dr4sr.rerank.dpp import Dpp
 from dr4sr.rerank.dppnet import DppNet
 
-T = TypeVar("T")
-
 
 @dataclass(frozen=True)
 class Problem:
@@ -33,7 +31,7 @@ class Problem:
     candidates: Tensor
     scores: Tensor
 
-    def cut(self, users: int, candidates: int) -> "Problem":
+    def cut(self, users: int, candidates: int) -> Problem:
         part = (slice(users), slice(candidates))
         return Problem(
             self.features, self.candidates[part].contiguous(), self.scores[part].contiguous()
@@ -50,7 +48,7 @@ def one_thread() -> Iterator[None]:
         torch.set_num_threads(threads)
 
 
-def timed(work: Callable[[], T]) -> tuple[T, float]:
+def timed[T](work: Callable[[], T]) -> tuple[T, float]:
     with one_thread():
         start = time.process_time()
         return work(), time.process_time() - start

@@ -47,7 +47,7 @@ class Context:
     space: Workspace
     config: Config
 
-    def using(self, settings: dict[str, Any]) -> "Context":
+    def using(self, settings: dict[str, Any]) -> Context:
         return Context(self.space, changed(self.config, settings))
 
     def model(self) -> Stage:

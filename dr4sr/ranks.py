@@ -1,16 +1,11 @@
 """Sharing work among the processes that `torchrun` starts. With one process, all are no-ops."""
 
-from __future__ import annotations
-
 import os
 from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from torch import Tensor
-
-Job = TypeVar("Job")
-Result = TypeVar("Result")
 
 
 def world_size() -> int:
@@ -34,7 +29,7 @@ def _group() -> Any:
     return dist
 
 
-def gather(value: Result) -> list[Result]:
+def gather[Result](value: Result) -> list[Result]:
     """Every rank's value. It also makes the ranks wait for each other."""
     values = [value] * world_size()
     if world_size() > 1:
@@ -42,7 +37,7 @@ def gather(value: Result) -> list[Result]:
     return values
 
 
-def shared_map(work: Callable[[Job], Result], jobs: Sequence[Job]) -> list[Result]:
+def shared_map[Job, Result](work: Callable[[Job], Result], jobs: Sequence[Job]) -> list[Result]:
     """Each rank does some of the jobs, and all get every result, in order."""
     size = world_size()
     results = gather([work(job) for job in jobs[rank() :: size]])

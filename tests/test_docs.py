@@ -101,6 +101,8 @@ class Shell:
     "page", [page for page in PAGES if BLOCK.search(page.read_text())], ids=lambda page: page.name
 )
 def test_the_examples_of_a_page_work(page, start, tmp_path, monkeypatch):
+    if "import onnxruntime" in page.read_text():
+        pytest.importorskip("onnxruntime")
     monkeypatch.chdir(shutil.copytree(start, tmp_path / "page"))
     monkeypatch.syspath_prepend(tmp_path / "page")
     names = {"__name__": "__main__"}

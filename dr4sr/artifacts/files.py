@@ -1,7 +1,5 @@
 """Weights are safetensors, tables are Parquet and the rest is JSON. Nothing is pickled."""
 
-from __future__ import annotations
-
 import hashlib
 import json
 import os

@@ -41,7 +41,7 @@ def parse(text: str | bytes, where: str) -> Any:
         line = f", line {error.problem_mark.line + 1}" if error.problem_mark else ""
         remedy = " Use spaces, not tabs." if repr("\t") in str(error.problem) else ""
         raise UserError(f"{where}{line} is not valid YAML: {error.problem}.{remedy}") from None
-    except (yaml.YAMLError, UnicodeDecodeError):
+    except yaml.YAMLError, UnicodeDecodeError:
         raise UserError(f"{where} is not text. Save it as UTF-8.") from None
     except RecursionError:
         raise _too_large(where) from None

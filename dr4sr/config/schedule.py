@@ -38,7 +38,7 @@ class Schedule(Section):
     # `auto` multiplies matrices in bfloat16 where the hardware does so natively.
     precision: Literal["auto", "float32", "bfloat16"] = "auto"
 
-    def scaled(self, sequences: int, events: int) -> "Schedule":
+    def scaled(self, sequences: int, events: int) -> Schedule:
         """For a log of this size, whichever variant is trained on it."""
         if not (self.scale_rounds and self.round_steps):
             return self

@@ -7,18 +7,18 @@ Recipes are read with every value as text, and the annotation says what the text
 import inspect
 import os
 import re
+from annotationlib import Format, ForwardRef
 from collections.abc import Mapping
 from dataclasses import field, make_dataclass
 from functools import cache
 from types import NoneType
-from typing import Any, Literal, TypeVar, get_args, get_origin, get_type_hints
+from typing import Any, Literal, get_args, get_origin, get_type_hints
 
 from pydantic import ConfigDict, TypeAdapter, ValidationError, model_validator, with_config
 from pydantic_core import PydanticCustomError
 
 from dr4sr.errors import UserError, unknown
 
-T = TypeVar("T")
 _EXPECTED = {
     "bool": "true or false",
     "int": "a whole number",
@@ -67,7 +67,7 @@ def _as_typed(value: Any, hint: Any) -> Any:
     return {} if origin is dict and not text else text
 
 
-def convert(value: Any, kind: type[T], path: str = "") -> T:
+def convert[T](value: Any, kind: type[T], path: str = "") -> T:
     """`value` as the section `kind`, which lies at `path` among the settings."""
     try:
         return _adapter(kind).validate_python(value)
@@ -94,10 +94,20 @@ def arguments_for(
     return dict(vars(convert(given, _schema(target, supplied), path)))
 
 
+def parameters_of(target: type) -> Mapping[str, inspect.Parameter]:
+    """A user's annotations may name types that are imported for a type checker alone."""
+    return inspect.signature(target, annotation_format=Format.FORWARDREF).parameters
+
+
+def _resolved(hint: Any) -> bool:
+    return not isinstance(hint, ForwardRef) and all(map(_resolved, get_args(hint)))
+
+
 @cache
 def _schema(target: Any, supplied: tuple[str, ...]) -> type:
-    hints, fields = get_type_hints(target.__init__, include_extras=True), []
-    for name, parameter in inspect.signature(target).parameters.items():
+    found = get_type_hints(target.__init__, include_extras=True, format=Format.FORWARDREF)
+    hints, fields = {name: hint for name, hint in found.items() if _resolved(hint)}, []
+    for name, parameter in parameters_of(target).items():
         if name in supplied or parameter.kind in (parameter.VAR_POSITIONAL, parameter.VAR_KEYWORD):
             continue
         default = parameter.default

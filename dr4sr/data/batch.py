@@ -1,11 +1,9 @@
 """Sequences as tensors: flat rows, with no padding."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 import torch
@@ -14,8 +12,6 @@ from torch import Tensor
 
 from dr4sr.data.examples import Examples
 from dr4sr.data.sequences import Ints, Sequences, offsets_of
-
-B = TypeVar("B")
 
 # In bytes. Vectorised GPU kernels read this many at a time.
 _ALIGNMENT = 16
@@ -146,7 +142,7 @@ class Batch:
         return Batch(self.sequences.cut(rows - positions, positions + 1), users, device=self.device)
 
 
-class LazyBatches(Sequence[B]):
+class LazyBatches[B](Sequence[B]):
     """An epoch whose batches are built when they are asked for."""
 
     def __init__(self, count: int, build: Callable[[int], B]) -> None:

@@ -16,16 +16,16 @@ class HeldOut:
     targets: Ints
 
     @classmethod
-    def at(cls, whole: Sequences, users: Ints, lengths: Ints, targets: Ints) -> "HeldOut":
+    def at(cls, whole: Sequences, users: Ints, lengths: Ints, targets: Ints) -> HeldOut:
         """Each history is the first `lengths` items of its user."""
         return cls(users, whole.cut(whole.offsets[users], lengths), targets)
 
-    def within(self, item_count: int) -> "HeldOut":
+    def within(self, item_count: int) -> HeldOut:
         """With the histories as a model of so many items reads them. Some may become empty."""
         known = self.histories.items < item_count
         return self if known.all() else replace(self, histories=self.histories.keep(known))
 
-    def take(self, indices: Ints | slice) -> "HeldOut":
+    def take(self, indices: Ints | slice) -> HeldOut:
         return HeldOut(self.users[indices], self.histories.take(indices), self.targets[indices])
 
 
@@ -37,7 +37,7 @@ class Catalogue:
     categories: Sequences | None = None
     category_names: list[str] = field(default_factory=list)
 
-    def first(self, count: int) -> "Catalogue":
+    def first(self, count: int) -> Catalogue:
         categories = self.categories and self.categories.take(slice(count))
         return replace(self, names=self.names and self.names[:count], categories=categories)
 
@@ -96,7 +96,7 @@ class Dataset:
         categories = self.catalogue.categories
         return SideData(events, self.event_types, self.target_event, categories, times, later)
 
-    def timed(self) -> "Dataset":
+    def timed(self) -> Dataset:
         """With times on the sequences, for a model that reads them."""
         if self.times is None:
             raise UserError("This model needs event times, and the log has no dates or timestamps.")
@@ -108,18 +108,18 @@ class Dataset:
         train = whole.cut(whole.offsets[: len(self.train)], self.train.lengths)
         return replace(self, whole=whole, train=train, validation=validation, test=test)
 
-    def knowing(self, count: int) -> "Dataset":
+    def knowing(self, count: int) -> Dataset:
         """With the first `count` items alone known to a model."""
         if count == len(self.items):
             return self
         items, later = Vocabulary(self.items.ids[:count]), (self.items, self.catalogue)
         return replace(self, items=items, catalogue=self.catalogue.first(count), later=later)
 
-    def with_later_items(self) -> "Dataset":
+    def with_later_items(self) -> Dataset:
         items, catalogue = self.later or (self.items, self.catalogue)
         return replace(self, items=items, catalogue=catalogue, later=None)
 
-    def unsplit(self) -> "Dataset":
+    def unsplit(self) -> Dataset:
         """The same log with all of it for training, and nothing held out."""
         empty = self.whole.take(slice(0))
         nothing = HeldOut(empty.items, empty, empty.items)

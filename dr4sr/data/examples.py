@@ -1,7 +1,5 @@
 """What a model is asked to predict: a query row, a target item, a weight and a source."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import dataclass, fields
 

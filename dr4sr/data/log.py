@@ -1,7 +1,5 @@
 """A log before its split: each user's events in order, and how they were read."""
 
-from __future__ import annotations
-
 import unicodedata
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace

@@ -1,7 +1,5 @@
 """Sequences that remember where they came from, and their form on disk."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path

@@ -1,7 +1,5 @@
 """Ragged sequences of item indices: one flat array of items and one of offsets."""
 
-from __future__ import annotations
-
 import hashlib
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace

@@ -90,7 +90,7 @@ def is_settled(ours: Scores, theirs: Scores, comparisons: int) -> bool:
     if margin <= 1.1 * floor:
         return True
     clear = abs(interval.mean) > margin * (1.5 if len(ours) < _LEAST_SEEDS else 1.2)
-    small = max(interval.high, -interval.low) < _NEGLIGIBLE * theirs.mean()
+    small = max(interval.high, -interval.low) < _NEGLIGIBLE * float(theirs.mean())
     return clear or (small and len(ours) >= _LEAST_SEEDS)
 
 

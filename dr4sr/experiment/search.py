@@ -37,7 +37,7 @@ class _Climb:
     higher: list[float]
 
     @classmethod
-    def of(cls, values: Sequence[float], start: float) -> "_Climb":
+    def of(cls, values: Sequence[float], start: float) -> _Climb:
         first = min(values, key=lambda value: abs(value - start))
         place = values.index(first)
         return cls(first, list(values[place + 1 :]), list(reversed(values[:place])))

@@ -58,7 +58,7 @@ def search(session: Session, names: list[str], space: Space, trials: int) -> dic
             for value in values if isinstance(values, list) else values.ends:
                 planner.variant(with_settings(config, name, {path: value}), name)
 
-    def study() -> "optuna.Study":
+    def study() -> optuna.Study:
         sampler = optuna.samplers.TPESampler(seed=config.seed, n_startup_trials=5)
         return optuna.create_study(direction="maximize", sampler=sampler)
 
@@ -112,7 +112,7 @@ def adopt(session: Session, found: Mapping[str, Any]) -> Path:
     return path
 
 
-def _suggest(trial: "optuna.Trial", space: Space) -> dict[str, Any]:
+def _suggest(trial: optuna.Trial, space: Space) -> dict[str, Any]:
     point: dict[str, Any] = {}
     for path, own in space.items():
         if isinstance(own, list):

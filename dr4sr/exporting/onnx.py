@@ -47,10 +47,10 @@ def _obstacle(model: object) -> str | None:
 
 
 def write_onnx(stored: StoredModel, folder: Path) -> None:
-    if not all(map(find_spec, ("onnx", "onnxscript", "onnxruntime"))):
-        raise UserError("The onnx format needs an extra: pip install 'dr4sr[onnx]'.")
     if not stored.is_trained:
         raise UserError(f"No model was trained on {stored.variant}. Use `dr4sr train` first.")
+    if not all(map(find_spec, ("onnx", "onnxscript", "onnxruntime"))):
+        raise UserError("The onnx format needs an extra: pip install 'dr4sr[onnx]'.")
     model, refusal = stored.load(), f"{stored.config.model.name} cannot be exported to ONNX"
     if obstacle := _obstacle(model):
         raise UserError(f"{refusal}: {obstacle}.")

@@ -53,7 +53,7 @@ def _write(contents: Contents, folder: Path) -> None:
         "benchmark_filename": ["train", *(contents.held_out or ["seen", "seen"])],
         "alias_of_item_id": ["item_id_list"],
         "load_col": {"inter": ["user_id", "item_id_list", "item_id"], "item": ["item_id"]},
-        "MAX_ITEM_LIST_LENGTH": int(min(longest, contents.max_length)),
+        "MAX_ITEM_LIST_LENGTH": min(int(longest), contents.max_length),
         "train_neg_sample_args": None,
         "eval_args": {"order": "TO", "mode": "full"},
         "metrics": ["Recall", "NDCG"],

@@ -38,7 +38,7 @@ def _train(contents: Contents) -> Iterator[pa.Table]:
 def _write(contents: Contents, folder: Path) -> None:
     write_parquet(folder / "train.parquet", _train(contents))
     for name, split in contents.held_out.items():
-        questions = list(contents.questions(split, numbered=(np.diff(split.users) == 0).any()))
+        questions = list(contents.questions(split, numbered=0 in np.diff(split.users)))
         histories = (_interactions(piece["user"], piece["prefix"])[0] for piece in questions)
         targets = (
             pa.table({"user_id": piece["user"], "item_id": piece["target"]}) for piece in questions

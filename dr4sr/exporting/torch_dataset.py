@@ -45,7 +45,7 @@ class TrainingSet(Dataset[int]):
         self.lengths: Ints = self._positions[self._targets.offsets[1:] - 1].astype(np.int64) + 1
 
     @classmethod
-    def load(cls, path: str | Path) -> "TrainingSet":
+    def load(cls, path: str | Path) -> TrainingSet:
         """Open the folder that `dr4sr export --format packed` wrote."""
         manifest = Path(path).expanduser() / MANIFEST
         version, facts = read_versioned(manifest) if manifest.is_file() else (1, {})

@@ -9,6 +9,7 @@ from collections.abc import Iterator
 from functools import cache
 from pathlib import Path
 from types import CodeType
+from typing import Any
 
 FILE_MODULE = "dr4sr_own_file_"
 _LIBRARIES = ("dr4sr", "torch", "builtins", "abc", "typing")
@@ -73,8 +74,16 @@ def _members(kind: type) -> bytes:
 
 def _instructions(code: CodeType) -> bytes:
     """Without the file's name and the line numbers."""
-    constants = [_instructions(c) if isinstance(c, CodeType) else c for c in code.co_consts]
-    return marshal.dumps((code.co_code, code.co_names, constants), 2)
+    return marshal.dumps((code.co_code, code.co_names, _constant(code.co_consts)), 2)
+
+
+def _constant(value: Any) -> Any:
+    """Version 2 of marshal does not depend on which objects are shared, but it has no slices."""
+    if isinstance(value, tuple):
+        return tuple(map(_constant, value))
+    if isinstance(value, CodeType):
+        return _instructions(value)
+    return repr(value) if isinstance(value, slice) else value
 
 
 def _plain(value: object) -> str:

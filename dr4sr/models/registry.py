@@ -1,11 +1,10 @@
 """From a model's name and settings to the model. A new one is its class and a line in `MODELS`."""
 
-import inspect
 from dataclasses import asdict, replace
 from typing import Any
 
 from dr4sr.config.schema import ModelConfig
-from dr4sr.config.typed import arguments_for
+from dr4sr.config.typed import arguments_for, parameters_of
 from dr4sr.data.dataset import SideData
 from dr4sr.data.sequences import Sequences
 from dr4sr.errors import UserError, unknown
@@ -91,7 +90,7 @@ def needs_times(name: str) -> bool:
 
 
 def takes(name: str, argument: str) -> bool:
-    return argument in inspect.signature(find_model(name)).parameters
+    return argument in parameters_of(find_model(name))
 
 
 def completed(config: ModelConfig) -> ModelConfig:
@@ -132,7 +131,7 @@ def supplied_arguments(
 
 
 def construct(kind: type, arguments: dict[str, Any], **offered: Any) -> Any:
-    wanted = inspect.signature(kind).parameters
+    wanted = parameters_of(kind)
     return kind(**arguments, **{name: value for name, value in offered.items() if name in wanted})
 
 

@@ -21,7 +21,7 @@ class PaddedPairs:
         self.heads, self.count, self.causal = heads, len(keys), causal
         queries = Sequences.from_lengths(owners, np.bincount(owners, minlength=len(keys)))
         self.shape = _padded_length(queries), _padded_length(keys)
-        slots = map(self._slots, (queries, keys), self.shape)
+        slots = map(self._slots, (queries, keys), self.shape, strict=True)
         self.query_slots, self.key_slots, self.lengths = to_device([*slots, keys.lengths], device)
 
     def _slots(self, sequences: Sequences, length: int) -> Ints:

@@ -14,7 +14,7 @@ if TYPE_CHECKING:
 Rows = tuple[Tensor, Tensor, Tensor]
 
 
-def rows_of(matrix: "csr_array") -> Rows:
+def rows_of(matrix: csr_array) -> Rows:
     index = np.int32 if matrix.nnz < 2**31 else np.int64
     return (
         torch.from_numpy(matrix.indptr.astype(index, copy=False)),

@@ -4,8 +4,6 @@ Attention is two sparse products: `dots` scores the pairs, and `sums` pools the 
 derivatives are made of the same two, so both can be differentiated any number of times.
 """
 
-from __future__ import annotations
-
 import warnings
 from typing import Any
 

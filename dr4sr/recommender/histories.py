@@ -1,7 +1,5 @@
 """Histories as a caller gives them, in the caller's own ids, to item indices."""
 
-from __future__ import annotations
-
 from array import array
 from collections.abc import Iterable, Mapping, Set
 from dataclasses import dataclass

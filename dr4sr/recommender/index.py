@@ -59,7 +59,7 @@ class ItemIndex:
 
     @classmethod
     @torch.no_grad()
-    def of(cls, scorer: Scorer, histories: Sequences) -> "ItemIndex | None":
+    def of(cls, scorer: Scorer, histories: Sequences) -> ItemIndex | None:
         """`histories` are the training sequences. None where FAISS cannot be loaded safely."""
         if not isinstance(scorer, Model) or scorer.similarity.metric is None:
             raise UserError(

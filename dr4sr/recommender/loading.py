@@ -21,8 +21,16 @@ _USERS = 256
 _AGREEMENT = 0.95
 
 
-def load_model(stage: Artifact, dataset: Dataset, code: str | None = None) -> Model | Baseline:
-    """On the CPU. A user's own model is imported by the name `code`, and never by a stored one."""
+def load_model(
+    stage: Artifact,
+    dataset: Dataset,
+    code: str | None = None,
+    before_refit: tuple[Artifact, Dataset] | None = None,
+) -> Model | Baseline:
+    """On the CPU. A user's own model is imported by the name `code`, and never by a stored one.
+
+    A refit has no validation ranks to check changed code by, so the model before it stands in.
+    """
     stored = dict(stage.depends["model"])
     digest, config = stored.pop("code", None), convert(stored, ModelConfig)
     if digest and not code:
@@ -48,7 +56,9 @@ def load_model(stage: Artifact, dataset: Dataset, code: str | None = None) -> Mo
         raise refusal from error
     model = model.eval() if isinstance(model, Model) else model
     edited = digest and digest != model_identity(config).get("code")
-    if edited and not _ranks_as_before(model, stage, as_read_by(model, dataset)):
+    if edited and before_refit and before_refit[0].depends["model"].get("code") == digest:
+        load_model(*before_refit, code)
+    elif edited and not _ranks_as_before(model, stage, as_read_by(model, dataset)):
         raise refusal
     return model
 

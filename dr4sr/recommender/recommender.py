@@ -1,7 +1,5 @@
 """Next items for raw histories, in the user's own ids."""
 
-from __future__ import annotations
-
 import os
 import warnings
 from collections.abc import Iterable, Iterator, Mapping

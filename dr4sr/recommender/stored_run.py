@@ -30,6 +30,7 @@ class StoredModel:
     dataset: Dataset
     # The user's own model, if the caller named it again.
     named: str | None = None
+    before_refit: tuple[Artifact, Dataset] | None = None
 
     @cached_property
     def config(self) -> Config:
@@ -45,10 +46,10 @@ class StoredModel:
         """What may be imported: the caller's model, or an installed entry point."""
         return self.named or (None if ":" in self.config.model.name else self.config.model.name)
 
-    def load(self) -> "Model | Baseline":
+    def load(self) -> Model | Baseline:
         from dr4sr.recommender.loading import load_model
 
-        return load_model(self.stage, self.dataset, self.code)
+        return load_model(self.stage, self.dataset, self.code, self.before_refit)
 
 
 class StoredRun(RunFolder):
@@ -108,7 +109,10 @@ class StoredRun(RunFolder):
         for record in self.related():
             same = record.trained.get(model.variant, {}).get(model.seed) == model.stage.key
             if same and (key := record.refitted.get(model.variant, {}).get(model.seed)):
-                return replace(model, stage=self.store.open(key), dataset=self.dataset.unsplit())
+                stage, before = self.store.open(key), (model.stage, model.dataset)
+                return replace(
+                    model, stage=stage, dataset=self.dataset.unsplit(), before_refit=before
+                )
         return None
 
     def blended(self, model: StoredModel) -> StoredModel | None:
@@ -140,10 +144,10 @@ class StoredRun(RunFolder):
             raise UserError("This run has no blend of that model. Train it with --blend rules.")
         return found
 
-    def scorer(self, variant: str | None = None, seed: int | None = None) -> "Model | Baseline":
+    def scorer(self, variant: str | None = None, seed: int | None = None) -> Model | Baseline:
         """A trained model: by default the served variant, at its first seed."""
         return self.model(variant, seed).load()
 
-    def blend(self, variant: str | None = None, seed: int | None = None) -> "Model | Baseline":
+    def blend(self, variant: str | None = None, seed: int | None = None) -> Model | Baseline:
         """The same, mixed with sequential rules."""
         return self.select(variant, seed, blend="rules").load()

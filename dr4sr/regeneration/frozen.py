@@ -49,7 +49,7 @@ class Frozen:
         part = self.take(members)
         return Batch.for_training(part.pool.sequences, part.pool.users, part.examples)
 
-    def take(self, members: Ints) -> "Frozen":
+    def take(self, members: Ints) -> Frozen:
         """Some of the sequences, each with its examples."""
         offsets, pool = self.pool.sequences.offsets, self.pool.take(members)
         first = np.searchsorted(self.examples.rows, offsets[members])
@@ -59,10 +59,10 @@ class Frozen:
         examples = replace(examples, rows=examples.rows + shifts)
         return replace(self, pool=pool, sources=self.sources[members], examples=examples)
 
-    def with_weights(self, weights: np.ndarray) -> "Frozen":
+    def with_weights(self, weights: np.ndarray) -> Frozen:
         return replace(self, examples=replace(self.examples, weights=weights.astype(np.float32)))
 
-    def pruned(self) -> "Frozen":
+    def pruned(self) -> Frozen:
         """Without the examples that weigh nothing, and the sequences left with no example."""
         kept = replace(self, examples=self.examples.take(self.examples.weights > 0))
         return kept.take(np.unique(self.pool.sequences.owners[kept.examples.rows]))

@@ -77,7 +77,7 @@ class Mixture:
         )
         return any(len({part.sequences.fingerprint() for part in passes}) > 1 for passes in stored)
 
-    def sequences_alone(self) -> "Mixture":
+    def sequences_alone(self) -> Mixture:
         """The same sequences, with all the weight on their real next items."""
         alone = copy.copy(self)
         alone._target_sources = []

@@ -89,7 +89,7 @@ def count_leaks(given: Sequences, train: Sequences, split: HeldOut) -> tuple[int
     """
     leaked = continued = 0
     sizes = np.minimum(split.histories.lengths, _CONTEXT)
-    for size in np.unique(sizes):
+    for size in np.unique(sizes).tolist():
         part = split.take(np.flatnonzero(sizes == size))
         contexts = _hashes(part.histories, part.histories.offsets[1:] - 1, size)
         steps = []

@@ -65,7 +65,7 @@ class Record(BaseModel, frozen=True, extra="allow"):
     def model_name(self) -> str:
         return self.config["model"]["name"]
 
-    def comparable(self, other: "Record") -> bool:
+    def comparable(self, other: Record) -> bool:
         """Whether both trained the same model, in the same way, on the same split."""
         sections = ("model", "loss", "dsl", "training", "evaluation")
         same = all(getattr(self.settings, s) == getattr(other.settings, s) for s in sections)
@@ -223,5 +223,5 @@ def _read(path: Path) -> list[Record]:
         return [
             Record(**r) for r in (records_from_format_1(content) if version == 1 else [content])
         ]
-    except (ValidationError, KeyError, AttributeError):
+    except ValidationError, KeyError, AttributeError:
         raise damaged(path, "it is no record of a run") from None

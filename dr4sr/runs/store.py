@@ -46,10 +46,10 @@ class Artifact(BaseModel, frozen=True):
     def key(self) -> str:
         return self.path.name
 
-    def input(self, role: str) -> "Artifact":
+    def input(self, role: str) -> Artifact:
         return Store(self.path.parents[1]).open(self.inputs[role])
 
-    def weights(self) -> dict[str, "Tensor"]:
+    def weights(self) -> dict[str, Tensor]:
         """From one file or, for a large model, several."""
         names = (name for name in self.files if name.endswith(WEIGHTS))
         return {key: x for name in names for key, x in read_tensors(self.path / name).items()}

@@ -43,7 +43,7 @@ class Stage:
     # Called as `build(job, **settings)`. It fills `job.folder` and returns a summary.
     build: Callable[..., Summary]
     settings: Mapping[str, Any] = field(default_factory=dict)
-    inputs: Mapping[str, "Stage"] = field(default_factory=dict)
+    inputs: Mapping[str, Stage] = field(default_factory=dict)
     # Digests of the data that it reads, and what stands for a setting in the key. None omits one.
     identity: Mapping[str, Any] = field(default_factory=dict)
     # Refuses an output that later stages cannot use, before any of them starts.
@@ -53,7 +53,7 @@ class Stage:
     stored_key: str = ""
 
     @classmethod
-    def finished(cls, workspace: Workspace, stage: Artifact) -> "Stage":
+    def finished(cls, workspace: Workspace, stage: Artifact) -> Stage:
         """An earlier command's stage, as an input of new ones."""
         return cls(stage.name, stage.key, workspace, dict, stored_key=stage.key)
 
@@ -80,14 +80,14 @@ class Job:
         self._workspace, self._key = stage.workspace, stage.key
 
     @property
-    def device(self) -> "torch.device":
+    def device(self) -> torch.device:
         from dr4sr.training.devices import choose_device
 
         return choose_device(self._workspace.device)
 
     def fit(
-        self, task: "Task[Any]", schedule: Schedule, seed: int, callbacks: Sequence[Any] = ()
-    ) -> "History":
+        self, task: Task[Any], schedule: Schedule, seed: int, callbacks: Sequence[Any] = ()
+    ) -> History:
         from dr4sr.training.loggers import build_logger
         from dr4sr.training.loop import fit
 

@@ -54,7 +54,7 @@ class TaskSettings:
     metric: str
 
     @classmethod
-    def of(cls, config: Config, variant: Variant) -> "TaskSettings":
+    def of(cls, config: Config, variant: Variant) -> TaskSettings:
         dsl = (
             config.dsl if needs_kernel(config.loss) or "+" in config.loss.name else SetLossConfig()
         )

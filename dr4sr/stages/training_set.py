@@ -34,7 +34,7 @@ class MixtureSettings:
     seed: int
 
     @classmethod
-    def of(cls, config: Config, variant: Variant) -> "MixtureSettings":
+    def of(cls, config: Config, variant: Variant) -> MixtureSettings:
         shares, model = variant.used_shares, config.model
         sources = {name: source_arguments(name, config.sources) for name in shares}
         return cls(shares, sources, model.max_length, model.long_histories, config.seed)

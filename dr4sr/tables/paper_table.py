@@ -48,7 +48,7 @@ def _blocks(result: Result, published: bool) -> Iterator[list[list[Entry]]]:
                 row.append(Entry(_figure(line, metric, published) if line else "", bold, star))
             rows.append(row)
         if (reference := means.pop(result["against"], None)) and means:
-            gains = map(_improvement, reference, zip(*means.values(), strict=True))
+            gains = map(_improvement, reference, zip(*means.values(), strict=True), strict=True)
             rows.append([Entry(""), Entry("improvement"), *map(Entry, gains)])
         yield rows
 

@@ -36,7 +36,7 @@ def read_rows(path: Path) -> dict[Cell, Figures]:
             rows[cell] = {metric: float(row[metric]) for metric in METRICS}
             rows[cell] |= {VALIDATION: float(row[VALIDATION])} if row.get(VALIDATION) else {}
             whole = all(map(math.isfinite, rows[cell].values()))
-        except (TypeError, ValueError):
+        except TypeError, ValueError:
             whole = False
         if not whole:
             raise UserError(
@@ -83,7 +83,7 @@ def current_commit() -> str:
         try:
             command = ["git", "rev-parse", "--short", "HEAD"]
             return subprocess.check_output(command, cwd=root, text=True).strip()
-        except (OSError, subprocess.CalledProcessError):
+        except OSError, subprocess.CalledProcessError:
             pass
     return version("dr4sr")
 

@@ -53,7 +53,7 @@ def _pairs(events: Events, starts: Ints) -> tuple[Ints, list[Floats]]:
 
     # Weights are looked up by the signed distance.
     steps, index = np.arange(-_TOGETHER, _TOGETHER + 1), second - first + _TOGETHER
-    size = np.maximum(np.abs(steps), 1).astype(np.float32)
+    size = np.abs(steps).clip(1).astype(np.float32)
     near = (size <= _NEAR) / np.sqrt(size)
     kernels = (steps > 0) * (size <= 2) / size**2, (steps > 0) * near, (steps < 0) * near, size**0
     weights = [kernel[index] for kernel in kernels]

@@ -22,7 +22,7 @@ class Events:
     strengths: Floats | None = None
 
     @classmethod
-    def of(cls, train: Sequences, item_count: int, side: SideData) -> "Events":
+    def of(cls, train: Sequences, item_count: int, side: SideData) -> Events:
         """A rare event type, such as a purchase among views, is a strong one."""
         strengths = None
         if side.events is not None and len(side.event_types) > 1:
@@ -30,7 +30,7 @@ class Events:
             strengths = np.log(shares.max() / shares[side.events]).astype(np.float32)
         return cls(train, item_count, side.times, strengths)
 
-    def keep(self, rows: Marks) -> "Events":
+    def keep(self, rows: Marks) -> Events:
         times, strengths = (x if x is None else x[rows] for x in (self.times, self.strengths))
         return Events(self.sequences.keep(rows), self.item_count, times, strengths)  # type: ignore[arg-type]
 

@@ -57,7 +57,7 @@ class Teacher(nn.Module):
         self.register_buffer("shape", torch.tensor(shape))
 
     @classmethod
-    def restored(cls, state: Mapping[str, Tensor], more_items: int = 0) -> "Teacher":
+    def restored(cls, state: Mapping[str, Tensor], more_items: int = 0) -> Teacher:
         """`more_items` follow its own, as items with no events."""
         item_count, candidates, recent, hidden, mask, *widths = state["shape"].tolist()
         config = TeacherConfig(candidates=candidates, recent=recent, hidden=hidden)

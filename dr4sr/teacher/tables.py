@@ -131,12 +131,12 @@ class Tables(nn.Module):
         costs = np.maximum(np.minimum(lengths[order], self.recent), least) + 2
         bounds = chunk_bounds(costs, _ITEMS_PER_BLOCK)
         scratch = torch.empty(
-            np.diff(bounds).max(initial=0), self.item_count + 1, dtype=torch.int32
+            int(np.diff(bounds).max(initial=0)), self.item_count + 1, dtype=torch.int32
         )
         popular = self.prior.topk(self.candidate_count)[1]
         for low, high in pairwise(bounds):
             part = order[low:high]
-            ages = np.arange(min(lengths[part].max(), _HISTORY))
+            ages = np.arange(min(int(lengths[part].max()), _HISTORY))
             rows = np.maximum(ends[part, None] - ages, 0)
             history = np.where(ages < lengths[part, None], sequences.items[rows], self.item_count)
             yield Candidates(part, *self._block(torch.from_numpy(history), popular, scratch))
@@ -208,5 +208,5 @@ class Tables(nn.Module):
         found = []
         for own, items in zip(queries.split(_IN_CACHE), chosen.split(_IN_CACHE), strict=True):
             keys = F.embedding(items, self.vectors).mT.split(sizes, 1)
-            found.append(torch.cat(list(map(torch.bmm, own.split(sizes, 2), keys)), 1))
+            found.append(torch.cat(list(map(torch.bmm, own.split(sizes, 2), keys, strict=True)), 1))
         return torch.cat(found).mT

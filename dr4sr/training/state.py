@@ -77,7 +77,7 @@ def load_checkpoint(path: Path) -> TrainingState:
     try:
         tensors = read_tensors(path)
         whole = tensors.pop("checksum").tolist() == _checksum(tensors)
-    except (UserError, KeyError):
+    except UserError, KeyError:
         whole = False
     if not whole:
         raise UserError(

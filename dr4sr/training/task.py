@@ -1,15 +1,12 @@
 """What the training loop needs to know about the thing that it trains."""
 
 from collections.abc import Sequence
-from typing import Generic, TypeVar
 
 import numpy as np
 from torch import Tensor, nn
 
-B = TypeVar("B")
 
-
-class Task(nn.Module, Generic[B]):
+class Task[B](nn.Module):
     """All that must survive an interruption belongs in the task's `state_dict`."""
 
     # The finished steps and rounds, kept up to date by the loop.

@@ -1,6 +1,7 @@
 import json
 import subprocess
 import sys
+from importlib.util import find_spec
 
 import numpy as np
 import pandas as pd
@@ -21,6 +22,7 @@ scores = [session.run(None, {"history": np.array([*map(items.index, h)])})[0] fo
 print(json.dumps([[items[i] for i in np.argsort(-row)[:5]] for row in scores]))
 assert "torch" not in sys.modules
 """
+needs_onnx = pytest.mark.skipif(not find_spec("onnxruntime"), reason="needs the onnx extra")
 
 
 @pytest.fixture(scope="module")
@@ -87,6 +89,7 @@ def trained(log, recipe, folder, model):
     return folder / "run"
 
 
+@needs_onnx
 @pytest.mark.parametrize(
     "model", ["sasrec", "gru4rec", "gce-gnn", "cl4srec", "bsarec", "hstu", "esasrec"]
 )
@@ -99,6 +102,7 @@ def test_onnx_runtime_alone_gives_the_same_lists(tiny_log, tiny_recipe, tmp_path
     assert json.loads(subprocess.check_output(command)) == list(expected.agg(list))
 
 
+@needs_onnx
 @pytest.mark.parametrize(
     ("model", "cause"),
     [("fmlp", "not causal"), ("cml", "only a network"), ("rules", "only a network")],

@@ -7,6 +7,7 @@ from torch import nn
 
 import dr4sr
 from dr4sr import Recommender, UserError
+from dr4sr.models.own_code import code_digest
 from dr4sr.models.plugins import forget_files
 from dr4sr.models.registry import find_model
 from tests.stored import latest
@@ -94,6 +95,19 @@ def test_a_class_in_memory_is_keyed_by_what_it_does(train, tmp_path, monkeypatch
     assert train(Same) != first
 
 
+def test_a_slice_is_part_of_what_a_class_does(monkeypatch):
+    digests = set()
+    for forward in (lambda self, x, batch: x[:, :1], lambda self, x, batch: x[:, :2]):
+        monkeypatch.setattr(Same, "forward", forward)
+        digests.add(code_digest(Same))
+    assert len(digests) == 2
+
+
+def test_annotations_may_name_types_that_are_not_imported(file, train):
+    replace_in(file, "hidden: int = 8", "hidden: int = 8, start: list[Absent] | None = None")
+    assert train(f"{file}:Mean", **{"model.args.hidden": "5"})
+
+
 @pytest.mark.parametrize("place", ["model", "import path", "dotted setting", "nested setting"])
 def test_opening_a_run_imports_no_code_that_it_names(file, train, tmp_path, monkeypatch, place):
     monkeypatch.syspath_prepend(file.parent)
@@ -133,15 +147,18 @@ def test_an_entry_point_needs_no_second_naming(file, train, tmp_path, monkeypatc
         find_model("maen")
 
 
-def test_stored_weights_load_only_under_code_that_ranks_the_same(file, train, tmp_path):
+@pytest.mark.parametrize("refitted", [False, True])
+def test_stored_weights_load_only_under_code_that_ranks_the_same(file, train, tmp_path, refitted):
     name = f"{file}:Mean"
     train(name)
+    if refitted:
+        dr4sr.export(tmp_path / "run", "csv", tmp_path / "out", refit=True, model=name)
     replace_in(file, "class Mean", "# A comment.\nclass Mean")
-    Recommender.load(tmp_path / "run", model=name)
+    Recommender.load(tmp_path / "run", model=name, refitted=refitted)
     for old, new in [("return SIGN", "return -SIGN"), ("hidden: int = 8", "hidden: int = 9")]:
         replace_in(file, old, new)
         with pytest.raises(UserError, match="has changed"):
-            Recommender.load(tmp_path / "run", model=name)
+            Recommender.load(tmp_path / "run", model=name, refitted=refitted)
 
 
 @pytest.mark.parametrize(

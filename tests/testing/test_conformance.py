@@ -33,6 +33,10 @@ def ahead(self, x, batch):
     return x + self.gate * batch.unpad(batch.pad(x).flip(1).cumsum(1).flip(1))
 
 
+def bagged(self, x, batch):
+    return F.embedding_bag(torch.arange(len(x))[:, None], self.layer(x).float())
+
+
 @pytest.mark.parametrize(
     ("failed", "kind"),
     [
@@ -44,7 +48,7 @@ def ahead(self, x, batch):
         ("last rows", encoder(lambda self, x, batch: x, last=lambda self, x, b: x[: len(b)])),
         ("independence", encoder(lambda self, x, batch: x.cumsum(0))),
         ("causality", encoder(ahead)),
-        ("second derivative", encoder(lambda self, x, b: torch.cdist(x, self.layer.weight, p=1))),
+        ("second derivative", encoder(bagged)),
         ("second derivative", encoder(lambda self, x, batch: self.layer(x.detach()))),
         ("mixed precision", encoder(lambda self, x, batch: torch.lerp(x, self.layer(x), 0.5))),
         ("save and load", encoder(lambda self, x, batch: self.unlisted[0](x))),

@@ -136,7 +136,7 @@ def _midnight(day: str) -> tuple[int, bool] | None:
         swap = not _YEAR_FIRST.search(day)
         second = parser.parse(day, default=datetime(2003, 3, 3), tzinfos=_offset, dayfirst=swap)
         since = (first if first.tzinfo else first.replace(tzinfo=UTC)) - _EPOCH
-    except (ValueError, OverflowError):
+    except ValueError, OverflowError:
         return None
     # The time of day was cut out, so one that dateutil finds is its guess at something else.
     if (

@@ -66,7 +66,7 @@ def read_item_vectors(path: Path, config: DataConfig) -> tuple[list[str], Floats
             cells = column if numeric else pc.list_flatten(as_lists(column, name, None))
             try:
                 parts.append(cells.cast(pa.float32()).to_numpy().reshape(len(ids), -1))
-            except (ValueError, pa.ArrowNotImplementedError):
+            except ValueError, pa.ArrowNotImplementedError:
                 raise UserError(
                     f"In {path}, {str(name)!r} must hold a number, or as many numbers, in each row."
                 ) from None

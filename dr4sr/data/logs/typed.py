@@ -78,7 +78,7 @@ def _cells(column: pa.ChunkedArray) -> list[str]:
 def _sample(column: pd.Series) -> pa.ChunkedArray:
     try:
         return _to_arrow(column)
-    except (pa.ArrowException, OverflowError):  # A column that is not used may hold anything.
+    except pa.ArrowException, OverflowError:  # A column that is not used may hold anything.
         return _to_arrow(column.astype(str))
 
 

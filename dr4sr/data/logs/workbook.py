@@ -50,10 +50,9 @@ def _sheets(path: Path, only: str | None) -> dict[str, list[list[Any]]]:
             workbook = CalamineWorkbook.from_filelike(file)
         if only is not None and only not in workbook.sheet_names:
             raise unknown("data.sheet", only, workbook.sheet_names)
-        return {
-            name: workbook.get_sheet_by_name(name).to_python(skip_empty_area=False)
-            for name in (workbook.sheet_names if only is None else [only])
-        }
+        names = workbook.sheet_names if only is None else [only]
+        sheets = (workbook.get_sheet_by_name(name, load_merged_cells=False) for name in names)
+        return {sheet.name: sheet.to_python(skip_empty_area=False) for sheet in sheets}
     except CalamineError as error:
         raise UserError(f"Cannot read {path} as a workbook ({error}). Save it as CSV.") from error
 

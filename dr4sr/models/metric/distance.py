@@ -16,7 +16,7 @@ def clip(vectors: Tensor, radius: float) -> Tensor:
 
 
 def squared_distances(queries: Tensor, vectors: Tensor) -> Tensor:
-    """[n, d] with [m, d], to [n, m]. `torch.cdist` has no second derivative."""
+    """[n, d] with [m, d], to [n, m]. By one matrix product, with no square root."""
     partial = torch.addmm(vectors.square().sum(1), queries, vectors.T, alpha=-2)
     return partial.add_(queries.square().sum(1, keepdim=True))
 

@@ -5,8 +5,6 @@ A user's hidden taste is the mean direction of the items in their sequence. An i
 δ drawn for each user. It is accepted with a probability that is logistic around a threshold.
 """
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Protocol
@@ -57,7 +55,7 @@ class Simulator:
         counts = np.bincount(train.items, minlength=len(embeddings))
         popular = np.argsort(-counts, kind="stable")[: config.items]
         check_catalogue(len(embeddings), config)
-        features = item_features(embeddings.cpu()[popular])
+        features = item_features(embeddings.cpu()[popular.tolist()])
         new_ids = np.full(len(embeddings), -1)
         new_ids[popular] = np.arange(len(popular))
         liked = Sequences(new_ids[train.items], train.offsets)
