@@ -4,10 +4,10 @@ BIN := .venv/bin
 INSTALLED := .venv/.installed
 
 # On Linux, the usual torch brings gigabytes of CUDA libraries. So uv first tries the build that
-# suits the machine, from PyTorch's own index, and takes the usual one if that is out of reach.
+# suits the machine, from PyTorch's own index. If that is out of reach, pip takes the usual one.
 install = $(1)/bin/pip install --quiet uv \
 	&& { $(1)/bin/uv pip install --python $(1) --torch-backend auto $(2) \
-	|| $(1)/bin/uv pip install --python $(1) $(2); }
+	|| $(1)/bin/pip install --no-compile $(2); }
 
 .PHONY: setup demo test lint types unit wheel
 
