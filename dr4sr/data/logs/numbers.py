@@ -1,10 +1,11 @@
-"""Times written as numbers. They never pass through a float, which would merge close ones."""
+"""Times written as numbers. They are parsed as decimals, since a float would merge close ones."""
 
 import math
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+from numpy.typing import NDArray
 
 from dr4sr.data.log import Times
 from dr4sr.data.sequences import Ints
@@ -15,6 +16,8 @@ NUMBER_FORMATS = tuple(_MARKS)
 _UNITS = {"seconds": 1, "milliseconds": 10**3, "microseconds": 10**6, "nanoseconds": 10**9}
 # 1979 to 2103. Numbers outside it in every unit are taken as a plain order.
 _EPOCH_SECONDS = (3e8, 4.2e9)
+# 1990, 2050 and 1970, in a spreadsheet's count of days.
+_SERIAL_DAYS, _SERIAL_EPOCH = (32_874, 54_789), 25_569
 _LARGEST_TICK = 9.2e18
 _ROUNDED = r"^\d(\.\d{0,5})?[eE]\+?\d+$"
 
@@ -61,7 +64,16 @@ def numeric_times(ticks: Ints, decimals: int = 0) -> Times:
     for unit in units:
         if 2 * counts[unit] > len(ticks):
             return Times(ticks, decimals, f"{unit} since 1970", _UNITS[unit] * 10**decimals)
-    return Times(ticks, decimals, "plain numbers")
+    return _serial_dates(ticks / 10**decimals) or Times(ticks, decimals, "plain numbers")
+
+
+def _serial_dates(days: NDArray[np.float64]) -> Times | None:
+    """A spreadsheet keeps milliseconds. Whole numbers could as well be those of orders."""
+    low, high = _SERIAL_DAYS
+    if not ((days >= low) & (days < high)).all() or not (days % 1).any():
+        return None
+    milliseconds = np.rint((days - _SERIAL_EPOCH) * 86_400_000).astype(np.int64)
+    return Times(milliseconds, 3, "a spreadsheet's serial dates", 10**3)
 
 
 def _with_decimal_point(texts: pa.ChunkedArray, time_format: str | None) -> pa.ChunkedArray:

@@ -39,6 +39,19 @@ def test_dates_give_the_true_instant(pattern, time_format):
     assert (times.ticks // times.per_second).tolist() == [moment.timestamp() for moment in MOMENTS]
 
 
+@pytest.mark.parametrize("mark", [".", ","])
+def test_serial_dates_give_the_true_instant(mark):
+    days = [(moment - datetime(1899, 12, 30, tzinfo=UTC)) / timedelta(1) for moment in MOMENTS]
+    texts = [f"{day:.10f}".replace(".", mark) for day in days]
+    times = read_times(pa.chunked_array([texts]), DataConfig())
+    assert (times.ticks / times.per_second).tolist() == [moment.timestamp() for moment in MOMENTS]
+
+
+@pytest.mark.parametrize("texts", [["45292", "45293"], ["45292.0", "45293.0"], ["0.5", "45292.5"]])
+def test_other_small_numbers_are_no_dates(texts):
+    assert read_times(pa.chunked_array([texts]), DataConfig()).per_second is None
+
+
 @pytest.mark.parametrize(
     ("later", "earlier", "settings"),
     [
