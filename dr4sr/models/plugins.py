@@ -6,7 +6,9 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cache
 from importlib import import_module, invalidate_caches
+from importlib.machinery import ModuleSpec, SourceFileLoader
 from importlib.metadata import entry_points
+from importlib.util import module_from_spec
 from itertools import count
 from pathlib import Path
 from types import ModuleType
@@ -86,8 +88,9 @@ def _run_file(given: Path) -> ModuleType:
         name = ".".join(parts).removesuffix(".__init__")
         if parts[0] not in sys.stdlib_module_names:
             sys.modules.pop(name, None)
-    module = ModuleType(f"{FILE_MODULE}{next(_numbers)}")
-    module.__file__, sys.modules[module.__name__] = str(path), module
+    loader = SourceFileLoader(f"{FILE_MODULE}{next(_numbers)}", str(path))
+    module = sys.modules[loader.name] = module_from_spec(ModuleSpec(loader.name, loader))
+    module.__file__ = loader.path
     sys.path.insert(0, str(path.parent))
     invalidate_caches()
     # Python's bytecode cache misses an edit that keeps a file's size and second.
